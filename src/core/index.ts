@@ -58,6 +58,7 @@ export type {
   CaptureReport,
   CheckReport,
   CommandReport,
+  DeploymentState,
   GenerateReport,
   InitReport,
   LintReport,

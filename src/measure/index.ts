@@ -54,6 +54,7 @@ export {
   findUncommittedMigrations,
   isError,
   judgeSlice,
+  judgeSlices,
   schemaFindings,
   shortfallKinds,
   sliceFindings,

@@ -109,6 +109,7 @@ export { runProgram } from './sandbox/subprocess.js';
 export { MAX_TIMEOUT_SECONDS, TimingGate, type SandboxHost } from './sandbox/supervisor.js';
 export {
   buildPerScopeIndexes,
+  DEFAULT_MAX_SCOPES,
   hasForEach,
   indexedTable,
   MAX_SCOPES,

@@ -12,10 +12,12 @@ export {
   type Ddl,
 } from './candidates/candidate.js';
 export {
+  dropLaterComment,
   exactPartitionComment,
   formatForEachDirective,
   hasExactPartitionComment,
   measuredWithoutComment,
+  readDropLaterComments,
   type ForEach,
 } from './candidates/directives.js';
 export {
@@ -61,10 +63,11 @@ export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';
 export { isTestFile, listProjectFiles, readMatchingFiles } from './files.js';
 export { findUncommitted, gitErrorMessage, runGit, tryGit } from './git.js';
-export { MIGRATION_SQL } from './layouts/drizzle.js';
+export { DRIZZLE_JOURNAL, MIGRATION_SQL } from './layouts/drizzle.js';
 export { withFlywayUser } from './layouts/flyway.js';
 export { MigrationFolder } from './layouts/folder.js';
 export {
+  LAYOUT_IDS,
   NUMBERED_SQL,
   type LayoutId,
   type Migration,

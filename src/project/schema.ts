@@ -77,7 +77,8 @@ export interface SchemaPlan {
   readonly scripts: readonly Source[];
   readonly migrations?: Migrations;
   readonly command?: { readonly line: string; readonly folder: string };
-  readonly database?: { readonly urlEnv: string };
+  /** `url` takes the place of the variable's value. */
+  readonly database?: { readonly urlEnv: string; readonly url?: string };
   readonly after: readonly Source[];
   /** The full text of every file above, in the order in which they are applied. */
   readonly sources: readonly Source[];

@@ -19,7 +19,18 @@ export { compareNormalForms, type FilterDifferences, type SearchNormalForm } fro
 export { mergeSelfJoins } from './equivalence/normal-form.js';
 export type { SchemaEnvironment } from './equivalence/normalize-expression.js';
 export { normalizeSelect } from './equivalence/normalize-select.js';
-export { hashedIndexName, indexNamePrefix, memberName, memberNameSql, memberPattern } from './index-names.js';
+export {
+  hashedIndexName,
+  indexNamePrefix,
+  memberName,
+  memberNameSql,
+  memberPattern,
+  scopeIndexName,
+  scopeIndexNameSql,
+  scopeIndexPattern,
+  scopeSetName,
+  withoutScopeLabel,
+} from './index-names.js';
 export {
   columnsReadBy,
   equalitySides,

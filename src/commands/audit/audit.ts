@@ -27,6 +27,7 @@ import { compareWithBaseline, readBaseline } from './compare.js';
 import { draftConfigFiles, LIVE_SOURCES } from './config-files.js';
 import { findFailing, measureSearches } from './measure.js';
 import { assembleAuditReport, listScopes, unwaived } from './report.js';
+import { reviewScopeIndexes } from './scope-indexes.js';
 import { findLiveSearches } from '../observed/find.js';
 import { openSearches } from './statements/open-all.js';
 import { LIVE_CORPUS, type AuditSite } from './statements/open.js';
@@ -98,6 +99,7 @@ export async function runAudit(
     const { opened, unmeasured } = await openSearches(site, found.searches);
     const isSearched = ({ table }: Index) => opened.some(({ subject }) => subject.table.oid === table);
     liveValues()?.noteUnknownScopes(site.schema.catalog.indexes.filter((index) => !isSearched(index)));
+    const scopeIndexes = await reviewScopeIndexes(site);
     const measurements = await measureSearches(site, opened, {
       progress,
       needsFix: (searches) => {
@@ -110,6 +112,7 @@ export async function runAudit(
     });
     const caveats = [
       ...found.caveats,
+      ...scopeIndexes.caveats,
       ...(found.isLogPartial ? [SLOW_STATEMENTS_ONLY] : []),
       ...(isSuperuser && found.searches.some((each) => !each.configured) ? [SUPERUSER] : []),
     ];
@@ -118,6 +121,7 @@ export async function runAudit(
       server,
       unmeasured,
       scans,
+      scopeIndexes,
       caveats,
       baseline,
     });

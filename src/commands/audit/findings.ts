@@ -1,5 +1,5 @@
 // Runs the rules on what an audit measured.
-import { BASELINE, type AuditedServer, type Finding } from '../../core/index.js';
+import { BASELINE, type Finding } from '../../core/index.js';
 import {
   applyWaiver,
   failingScopeFindings,
@@ -16,17 +16,19 @@ import {
   type IndexUsage,
 } from '../../measure/index.js';
 import { findFailing, type SurveyedSearch } from './measure.js';
+import type { AuditResults } from './report.js';
 import type { AuditSite } from './statements/open.js';
 
 /** `fix` names the recommended candidate, if there is one. */
 export function collectFindings(
   { schema, project }: AuditSite,
-  { searches, server }: { readonly searches: readonly SurveyedSearch[]; readonly server: AuditedServer },
+  { searches, server, scopeIndexes }: AuditResults,
   indexes: readonly IndexUsage[],
   fix: string | null,
 ): Finding[] {
   const drafts = [
-    ...searches.flatMap((search) => findingsOf(search, fix)),
+    ...searches.flatMap((search) => findingsOf(search, fix, scopeIndexes.tables)),
+    ...scopeIndexes.findings,
     ...invalidLiveIndex({ schema, reviews: [], newFiles: new Set() }).map(asWarning),
     ...ivfflatTooFewLists(indexes),
     ...indexUnused(indexes, server.isStandby),
@@ -34,7 +36,8 @@ export function collectFindings(
   return drafts.map((draft) => toFinding(applyWaiver(draft, project.waivers), { name: BASELINE }));
 }
 
-function findingsOf(search: SurveyedSearch, fix: string | null): FindingDraft[] {
+/** `keptUp` names the tables whose per-scope indexes have a recorded rule, so that none has to be guessed. */
+function findingsOf(search: SurveyedSearch, fix: string | null, keptUp: readonly string[]): FindingDraft[] {
   const { opened, survey, nearFlip } = search;
   const { review, found, assumptions } = opened;
   const failing = findFailing(search);
@@ -50,7 +53,7 @@ function findingsOf(search: SurveyedSearch, fix: string | null): FindingDraft[] 
       )
       .map(asWarning),
     ...indexMissing(survey, review),
-    ...tierOutgrown(survey, review),
+    ...(keptUp.includes(opened.subject.table.sqlName) ? [] : tierOutgrown(survey, review)),
   ];
   // Only the config's statements are in a file.
   return drafts.map((each) => ({

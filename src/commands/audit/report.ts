@@ -29,6 +29,7 @@ import type { Catalog } from '../../sql/index.js';
 import { compareWithBaseline, type Baseline } from './compare.js';
 import { collectFindings } from './findings.js';
 import { judgeScope, type AuditMeasurements, type SurveyedSearch } from './measure.js';
+import type { ScopeIndexReview } from './scope-indexes.js';
 import { recommendFix, recommendNothing, toAuditedCandidate } from './tuning/recommend.js';
 import { concerns } from '../observed/assumptions.js';
 import { LOG_HELP, type ApplicationSearch } from '../observed/find.js';
@@ -42,6 +43,7 @@ export interface AuditResults extends AuditMeasurements {
   readonly unmeasured: readonly UnmeasuredSearch[];
   /** How often each vector index had been scanned before the audit, by OID. */
   readonly scans: ReadonlyMap<number, number>;
+  readonly scopeIndexes: ScopeIndexReview;
   readonly caveats: readonly string[];
   readonly baseline: Baseline | undefined;
 }

@@ -29,7 +29,7 @@ import {
 } from '../../measure/index.js';
 import { describeScope, type Scope } from '../../postgres/index.js';
 import type { Bars } from '../../project/index.js';
-import { isWrittenByAdvisor } from '../generate/header.js';
+import { isWrittenByAdvisor } from '../generate/signature.js';
 import { asExisting, attributeToChange } from './findings.js';
 import type { SideResult, SlicePair } from './pairs.js';
 import { reviewsOf, type PullRequest, type Side } from './pull-request.js';

@@ -12,6 +12,11 @@ export const generateCommand: CliCommand = {
     { purpose: "Write the migration for the newest report's recommendation", line: 'generate' },
     { purpose: 'Print the migration for another candidate', line: 'generate partial-hnsw --dry-run' },
     {
+      purpose: "Name production's own scopes. Run it again as they grow and leave",
+      line: 'generate --url "$ADVISOR_AUDIT_URL"',
+    },
+    { purpose: 'Print a fix that needs no migration', line: 'generate --no-migration' },
+    {
       purpose: 'Write a script for psql into a folder of its own',
       line: 'generate --as psql --out changes/',
     },
@@ -23,6 +28,10 @@ export const generateCommand: CliCommand = {
       .option('--report <file>', 'the report.json to go by (default: the newest under reports/)')
       .option('--as <format>', `the runner to write for: ${FORMAT_IDS.join(', ')} (default: the project's)`)
       .option('--out <dir>', "where to write (default: the project's migrations)")
+      .option('--url <url>', "a live database, which is only read, for today's scopes and indexes")
+      .option('--store', 'store the settings for the role or the database, in place of SET LOCAL')
+      .option('--no-migration', 'take the best fix that the application can make alone')
+      .option('--drop-old', "drop the old indexes, now that the application's change has shipped")
       .option('--dry-run', 'rehearse and print it, but write nothing')
       .option('--force', 'accept a candidate that did not pass')
       .action((candidate: string | undefined, flags: SharedFlags) =>

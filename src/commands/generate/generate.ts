@@ -1,42 +1,23 @@
-// `advisor generate`: plans the migration for a measured candidate, writes it out for the project's migration
-// tool, rehearses it in a sandbox, and only then saves it.
+// `advisor generate`: decides which migration is wanted. That is the fix which a report recommends, the update of the
+// per-scope indexes that an earlier one built, or the drop that an earlier one left for later.
 import { existsSync } from 'node:fs';
-import { dirname, join, resolve } from 'node:path';
-import type { CandidateReport, Finding, GenerateReport, Verdict } from '../../core/index.js';
-import { checkSameRows, Runner } from '../../measure/index.js';
-import { baseline, checkCoverage, loadProject, withProfile, withUncovered } from '../../project/index.js';
-import { resolveRunOptions, withPreparedProject, type EffortOptions, type RunOptions } from '../run.js';
-import { checkWritable } from '../write-files.js';
-import { applicationChanges } from './application.js';
-import {
-  checkNotWritten,
-  checkSeriesIsComplete,
-  displayPath,
-  findDestination,
-  type Destination,
-} from './destination.js';
-import type { GeneratedMigration } from './formats/formats.js';
+import { dirname, resolve } from 'node:path';
+import { AdvisorError, BASELINE, type GenerateReport } from '../../core/index.js';
+import { loadProject } from '../../project/index.js';
+import type { EffortOptions, RunOptions } from '../run.js';
+import { parseFormatId } from './destination.js';
+import { findPendingDrops, generateLaterDrop } from './drop-old.js';
 import { generateFromAudit } from './from-audit.js';
+import { generateFromCandidate } from './from-candidate.js';
+import { readProduction } from './production.js';
 import {
-  forcedNote,
-  migrationHeader,
-  migrationSignature,
-  unprovenNote,
-  type MigrationFacts,
-} from './header.js';
-import { checkSupported, isEmptyPlan, planMigration, reversePlan } from './plan/plan.js';
-import { withPlannedScopes } from './plan/scopes.js';
-import { canBeStored } from './plan/settings.js';
-import { measureIndexSizes, rehearse } from './rehearse.js';
-import {
-  checkReportIsCurrent,
-  chooseReportedCandidate,
   findCandidatesFolder,
+  findChangedInputs,
   readSourceReport,
+  type SourceAudit,
+  type SourceReport,
 } from './source-report.js';
-import type { BuildMemory } from './steps/settings.js';
-import { planToStages } from './steps/stages.js';
-import { MIGRATION_WRITE_OPTIONS, writeMigration } from './write.js';
+import { findScopeUpkeep, generateScopeUpdate, type ScopeUpkeep } from './update-scopes.js';
 
 /** `profile`, `builds`, `jobs` and `seed` are for the rehearsal. All but `jobs` default to the report's. */
 export interface GenerateOptions extends RunOptions, EffortOptions {
@@ -48,6 +29,14 @@ export interface GenerateOptions extends RunOptions, EffortOptions {
   readonly as?: string;
   /** The folder to write in. Default: the project's migrations folder. */
   readonly out?: string;
+  /** A live database from which to read today's scopes and indexes. It is only read. */
+  readonly url?: string;
+  /** Store the settings for the application's role or the database, in place of SET LOCAL. */
+  readonly store?: boolean;
+  /** With false, take the best fix that the application can make alone, and write nothing. */
+  readonly migration?: boolean;
+  /** Drop the old indexes, because the application's change has shipped. */
+  readonly dropOld?: boolean;
   /** Rehearse, but write nothing. */
   readonly dryRun?: boolean;
   /** Accept a candidate that did not pass. */
@@ -60,145 +49,51 @@ export interface GenerateOptions extends RunOptions, EffortOptions {
  * @throws AdvisorError if the report is out of date, no safe migration can be written, or the rehearsal cannot run.
  */
 export async function generate(options: GenerateOptions = {}): Promise<GenerateReport> {
-  const { config = 'advisor.yaml' } = options;
-  const root = dirname(resolve(config));
-  // If the config is missing, loading it throws. That error is more useful than one about a missing report.
-  const report = await readSourceReport(root, options.report).catch(async (error: unknown) => {
-    if (!existsSync(config) && options.report === undefined) await loadProject(config);
-    throw error;
-  });
-  if (report.kind === 'audit') return generateFromAudit(report, options);
-  const { profile, effort, runnerOptions } = resolveRunOptions({
-    ...options,
-    profile: options.profile ?? report.provenance.profile,
-    builds: options.builds ?? (options.profile ? undefined : report.provenance.builds),
-    seed: options.seed ?? report.provenance.seed,
-  });
-  const project = withProfile(await loadProject(config, findCandidatesFolder(report, root)), profile);
-  const uncovered = await checkCoverage(project);
-  // An incomplete series also outdates the report, but a new evaluation would take it for a part of the schema.
-  if (project.schema.migrations) await checkSeriesIsComplete(project.schema.migrations.folder.path, report);
-  checkReportIsCurrent(report, project);
+  const { config = 'advisor.yaml', url, dropOld, candidate } = options;
+  checkOptions(options);
+  const pending = dropOld && candidate === undefined ? await findPendingDrops(options) : undefined;
+  if (pending) return generateLaterDrop(pending, options);
 
-  const reported = chooseReportedCandidate(report, options.candidate, options.force ?? false);
-  const candidate = project.candidates.find(({ name }) => name === reported.name) ?? baseline;
-  checkSupported(candidate);
-  const destination = await findDestination(project, reported.name, options);
-  const { format, folder } = destination;
-  if (!options.dryRun) {
-    await checkSeriesIsComplete(folder, report);
-    await checkNotWritten(destination, migrationSignature(reported, report));
-  }
-  const reportedDoubt = findDoubt(reported);
-  const application = applicationChanges(
-    {
-      ...candidate,
-      settings: candidate.settings.filter((setting) => !canBeStored(setting, project.queries)),
+  const production = url === undefined ? undefined : await readProduction(url, options);
+  const upkeep = production && (await findScopeUpkeep(production, options));
+  const isNamed = (candidate ?? options.report) !== undefined;
+  const report = await readSourceReport(dirname(resolve(config)), options.report).catch(
+    async (error: unknown) => {
+      if (upkeep && !isNamed && error instanceof AdvisorError) return undefined;
+      // If the config is missing, loading it throws. That error is more useful than one about a missing report.
+      if (!existsSync(config) && options.report === undefined) await loadProject(config);
+      throw error;
     },
-    reported.fallbacks,
-    project.queries,
   );
+  if (upkeep && !(report && (await hasNewFix(report, upkeep, options))))
+    return generateScopeUpdate(upkeep, options);
+  if (!report) throw new TypeError('Only an update of the per-scope indexes needs no report.');
+  return report.kind === 'audit'
+    ? generateFromAudit(report, options)
+    : generateFromCandidate(report, options, production);
+}
 
-  const { notes, rehearsed } = await withPreparedProject(options, project, effort.seed, async (initial) => {
-    const { plan, notes: planNotes } = await planMigration(candidate, initial, format);
-    await checkSameRows(candidate, initial);
-    if (isEmptyPlan(plan)) return { notes: planNotes };
-    if (!options.dryRun) checkWritable(folder, [], MIGRATION_WRITE_OPTIONS);
-
-    const prepared = { ...initial, project: withPlannedScopes(plan, initial.project) };
-    const progress = (step: string) => runnerOptions.progress(`rehearsing on ${step}`);
-    const runner = await Runner.open([prepared], { ...runnerOptions, progress });
-    await runner.announce();
-    const indexSizes = await measureIndexSizes(runner, candidate, plan);
-    const facts = {
-      report,
-      reported,
-      doubt: reportedDoubt,
-      candidate,
-      plan,
-      indexSizes,
-      application,
-      notes: planNotes,
-    };
-    const drafted = composeMigration(facts, destination);
-    const outcome = await rehearse(runner, { candidate, format, migration: drafted.migration, prepared });
-    // If only the rehearsal finds the candidate unproven, the header is written again. The statements stay the same.
-    const doubt = reportedDoubt ?? findDoubt(outcome.result);
-    const { migration, notes } =
-      doubt === reportedDoubt ? drafted : composeMigration({ ...facts, doubt }, destination);
-    return { notes, rehearsed: { migration, doubt, ...outcome } };
-  });
-
-  const doubt = rehearsed?.doubt ?? reportedDoubt;
-  const result: GenerateReport = {
-    version: 1,
-    kind: 'generate',
-    outcome: 'no-migration',
-    candidate: reported.name,
-    proven: [reported, rehearsed?.result ?? reported].every(({ verdict }) => verdict === 'pass'),
-    report: report.id,
-    format: null,
-    files: [],
-    migration: [],
-    application,
-    notes: [...unprovenNote(doubt), ...forcedNote(reported), ...notes],
-    caveats: report.caveats,
-    rehearsal: null,
-    findings: [],
-  };
-  const unwritten = withUncovered(result, uncovered);
-  if (!rehearsed) return unwritten;
-
-  const { migration, findings } = rehearsed;
-  const { verdict, reason, recall, fill, p95Ms, atSize } = rehearsed.result;
-  const rehearsal = { verdict, reason, builds: effort.builds, recall, fill, p95Ms, atSize };
-  const rehearsedReport = { ...unwritten, format: format.id, rehearsal, findings };
-  if (!rehearsalPassed(verdict, findings, reported)) {
-    return { ...rehearsedReport, outcome: 'failed', notes: [] };
+function checkOptions({ as, migration, store, dropOld, url }: GenerateOptions): void {
+  if (as !== undefined) parseFormatId(as);
+  const other = Object.entries({ '--store': store, '--drop-old': dropOld, '--url': url }).find(
+    ([, value]) => value,
+  );
+  if (migration === false && other) {
+    throw new AdvisorError(`${other[0]} is for a migration, and --no-migration asks for none`, {
+      help: 'give one of the two',
+    });
   }
-
-  const texts = migration.files.map(({ name, text }) => ({ file: displayPath(join(folder, name)), text }));
-  if (options.dryRun) return { ...rehearsedReport, outcome: 'dry-run', migration: texts };
-  await writeMigration(folder, migration.files);
-  return { ...rehearsedReport, outcome: 'written', files: texts.map(({ file }) => file), migration: texts };
 }
 
-/** A candidate that missed the bars in the report, and was forced, may miss them again. No candidate may leak rows. */
-function rehearsalPassed(verdict: Verdict, findings: readonly Finding[], reported: CandidateReport): boolean {
-  if (verdict === 'invalid' || findings.some(({ rule }) => rule === 'scope-leak')) return false;
-  const isPassing = (each: Verdict) => each === 'pass' || each === 'unproven' || each === 'ineligible';
-  return isPassing(verdict) || !isPassing(reported.verdict);
-}
-
-function findDoubt({ verdict, reason }: CandidateReport): string | undefined {
-  return verdict === 'unproven' ? reason : undefined;
-}
-
-/** Turns the plan into the text of the migration's files, and collects the notes for the user. */
-function composeMigration(
-  facts: MigrationFacts,
-  destination: Destination,
-): { migration: GeneratedMigration; notes: string[] } {
-  const { format, neighbours, words } = destination;
-  const up = planToStages(facts.plan, format, buildMemories('builtBytes', facts));
-  const down = planToStages(reversePlan(facts.plan), format, buildMemories('droppedBytes', facts));
-  const notes = [...facts.notes, ...(up.isLongRunning ? format.notes : [])];
-  const rerun = format.isStepwise ? [] : ['If it is interrupted, run it again.'];
-  const header = migrationHeader({ ...facts, notes: [...notes, ...rerun] });
-  return {
-    migration: format.write({ words, header, up, down, neighbours, now: new Date() }),
-    notes: [...destination.notes, ...notes],
-  };
-}
-
-function buildMemories(
-  bytes: 'builtBytes' | 'droppedBytes',
-  { indexSizes, candidate }: MigrationFacts,
-): BuildMemory[] {
-  // maintenance_work_mem reads a bare number as kilobytes, but pg_size_bytes would read it as bytes.
-  const atLeast = candidate.buildMemory?.replace(/^\d+$/, '$&kB');
-  return indexSizes
-    .flatMap(({ tables }) => tables)
-    .filter((sizes) => sizes[bytes] > 0 && sizes.rows > 0)
-    .map((sizes) => ({ table: sizes.table, bytesPerRow: sizes[bytes] / sizes.rows, atLeast }));
+/** Whether the report has a fix that the live database's per-scope indexes did not come from, and that is still wanted. */
+async function hasNewFix(
+  report: SourceReport | SourceAudit,
+  { sets }: ScopeUpkeep,
+  { config = 'advisor.yaml', candidate, report: named }: GenerateOptions,
+): Promise<boolean> {
+  if (sets.some((set) => set.report === report.id)) return false;
+  if ((candidate ?? named) !== undefined) return true;
+  if (report.kind === 'audit' || (report.recommendation.candidate ?? BASELINE) === BASELINE) return false;
+  const project = await loadProject(config, findCandidatesFolder(report, dirname(resolve(config))));
+  return findChangedInputs(report, project).length === 0;
 }

@@ -1,19 +1,18 @@
-// What `generate` does in the sandbox. It measures the size of the new indexes, for the migration's header
-// and memory settings. Then it applies the finished files to fresh builds, and measures the searches.
-// `Runner` schedules those builds. The program that applies migrations is called the migration tool.
+// Applies a migration's finished files in the sandbox, and measures the searches. `Runner` schedules the builds for
+// that. The program that applies migrations is called the migration tool.
 import {
   AdvisorError,
   at,
+  isGeneratedCorpus,
   list,
-  minBy,
-  sum,
   unique,
-  uniqueBy,
   type CandidateReport,
+  type DeploymentState,
   type Finding,
 } from '../../core/index.js';
 import { tableGrowth, type PreparedProject } from '../../corpus/index.js';
 import {
+  catchProjectError,
   judge,
   measureOnHardVectors,
   summariseCandidate,
@@ -22,13 +21,11 @@ import {
   type Trial,
 } from '../../measure/index.js';
 import {
+  analyzeTables,
   applyScript,
   buildPerScopeIndexes,
-  countRows,
   describePostgresError,
-  parseDeclaredIndexes,
   PostgresError,
-  readCatalog,
   readStoredSettings,
   SchemaRoles,
   sortWeakestFirst,
@@ -37,8 +34,14 @@ import {
   type Database,
   type StoredSetting,
 } from '../../postgres/index.js';
-import { isSetByQuery, readMigrations, type Candidate, type MigrationSection } from '../../project/index.js';
-import type { Catalog, Index } from '../../sql/index.js';
+import {
+  baseline,
+  isSetByQuery,
+  readMigrations,
+  type Candidate,
+  type MigrationSection,
+} from '../../project/index.js';
+import { judgeStates, type StateName } from './deployment.js';
 import {
   layoutForFormat,
   type GeneratedMigration,
@@ -46,70 +49,120 @@ import {
   type MigrationFormat,
 } from './formats/formats.js';
 import { REHEARSAL_SCHEMA } from './formats/node-pg-migrate.js';
-import type { MigrationPlan, PlannedTable } from './plan/plan.js';
-import { describeDefinitions, readDefinitions } from './plan/schema-changes.js';
-import { canBeStored } from './plan/settings.js';
+import { describeDefinitions, readDefinitions } from './plan/definitions.js';
+import type { PlacedCandidate } from './plan/placement.js';
+import type { IndexPerScope } from './plan/plan.js';
+import { toForEachDdl } from './plan/scope-sets.js';
 import { stageFiles } from './write.js';
 
-interface Rehearsal {
-  readonly candidate: Candidate;
+interface Rehearsal extends Pick<PlacedCandidate, 'candidate' | 'stored'> {
+  readonly format: MigrationFormat;
+  readonly prepared: PreparedProject;
+  /** The migration, and the later one that drops the old indexes. Either may be absent. */
+  readonly first?: GeneratedMigration;
+  readonly later?: GeneratedMigration;
+  /** Whether the application has to change too, so that a deployment has states in between. */
+  readonly changesApplication: boolean;
+  /** The sets of per-scope indexes by their own rules, and by the sizes from which a scope is sure of an index. */
+  readonly scopeSets: readonly IndexPerScope[];
+  readonly effectiveSets: readonly IndexPerScope[];
+}
+
+export interface RehearsalOutcome {
+  readonly result: CandidateReport;
+  readonly findings: readonly Finding[];
+  readonly states: readonly DeploymentState[];
+}
+
+interface Application {
   readonly format: MigrationFormat;
   readonly migration: GeneratedMigration;
-  readonly prepared: PreparedProject;
-}
-
-/** `folder` is a temporary folder that holds the migration's files and nothing else. */
-type StagedRehearsal = Rehearsal & { readonly folder: string };
-
-/** The time and space that a candidate's DDL took on one corpus. */
-export interface IndexSizes {
-  readonly buildMs: number;
-  readonly tables: readonly TableIndexSizes[];
-}
-
-interface TableIndexSizes {
-  readonly table: PlannedTable;
-  readonly rows: number;
-  readonly builtBytes: number;
-  readonly droppedBytes: number;
+  readonly roles: SchemaRoles;
+  readonly progress?: (step: string) => void;
 }
 
 const REPORT_BUG = 'this is a fault in advisor: please report it, with the candidate file';
 
 /**
- * Runs `up` on fresh builds of each corpus, and judges the result as `evaluate` would. On the first
- * build of each corpus, `down` and a second `up` come before the measuring.
+ * Runs `up` on fresh builds of each corpus, and judges the result as `evaluate` would. On the first build of each
+ * corpus, `down` and a second `up` come before the measuring, and each state of a deployment is measured too.
  *
  * @throws AdvisorError when the migration fails, or `down` does not restore the catalog.
  */
-export async function rehearse(
-  runner: Runner,
-  rehearsal: Rehearsal,
-): Promise<{ result: CandidateReport; findings: readonly Finding[] }> {
-  const { candidate, migration, prepared } = rehearsal;
-  const { path: folder, remove } = await stageFiles(migration.files);
-  try {
-    const results = await runner.run(runner.planWithHard(), async (build, { isHard = false }) => ({
-      isHard,
-      trials: await rehearseBuild(build, isHard, { ...rehearsal, folder }),
-    }));
-    const trialsOn = (hard: boolean) =>
-      results.flatMap(({ isHard, trials }) => (isHard === hard ? trials : []));
-    const measured = { candidate, trials: trialsOn(false), lowTrials: trialsOn(true), problem: undefined };
-    const judgement = judge(measured, prepared.project);
-    return {
-      result: summariseCandidate(measured, judgement, { traffic: prepared.project.traffic }),
-      findings: judgement.findings,
-    };
-  } finally {
-    await remove();
+export async function rehearse(runner: Runner, rehearsal: Rehearsal): Promise<RehearsalOutcome> {
+  const { candidate, prepared } = rehearsal;
+  const results = await runner.run(runner.planWithHard(), async (build, { isHard = false }) => ({
+    isHard,
+    ...(await rehearseBuild(build, isHard, rehearsal)),
+  }));
+  const trialsOn = (hard: boolean) =>
+    results.flatMap(({ isHard, trial }) => (isHard === hard ? (trial ?? []) : []));
+  const measured = { candidate, trials: trialsOn(false), lowTrials: trialsOn(true), problem: undefined };
+  const judgement = judge(measured, prepared.project);
+
+  const states = new Map<StateName | 'today', Trial[] | undefined>();
+  for (const [state, trial] of results.flatMap(({ between }) => between)) {
+    const earlier = states.has(state) ? states.get(state) : [];
+    states.set(state, trial && earlier && [...earlier, trial]);
   }
+  return {
+    result: summariseCandidate(measured, judgement, { traffic: prepared.project.traffic }),
+    findings: judgement.findings,
+    states: judgeStates(states, prepared.project),
+  };
 }
 
-async function rehearseBuild(build: Build, isHard: boolean, rehearsal: StagedRehearsal): Promise<Trial[]> {
-  const { schema } = rehearsal.prepared;
+async function rehearseBuild(build: Build, isHard: boolean, rehearsal: Rehearsal) {
+  const { format, first, later, prepared } = rehearsal;
   const { database } = build;
-  const { number, isTimed, progress, workloads } = build.facts;
+  const { number, isTimed, progress, workloads, corpus } = build.facts;
+  const roles = declareRoles(database, prepared);
+  const isThorough = number === 1 && !isHard;
+  const apply = async (migration: GeneratedMigration) => {
+    const application = { format, migration, roles, progress };
+    const readSettings = () => readSettingsInEffect(database, rehearsal, roles);
+    await (isThorough
+      ? applyBothWays(database, application, readSettings)
+      : applyMigration(database, 'up', application));
+    build.noteSchemaChange();
+  };
+  const deployed = async () =>
+    deployedCandidate(rehearsal, await readSettingsInEffect(database, rehearsal, roles));
+  const between: [StateName | 'today', Trial | undefined][] = [];
+  const measureState = async (state: StateName | 'today', hasShipped: boolean) => {
+    if (!isThorough || !rehearsal.changesApplication) return;
+    progress(`measuring ${state}`);
+    const { whole, withoutApplication } = await deployed();
+    const measured = await build
+      .measure(hasShipped ? whole : withoutApplication, {})
+      .catch(catchProjectError);
+    between.push([state, 'trial' in measured ? measured.trial : undefined]);
+  };
+
+  await measureState('today', false);
+  if (first) {
+    await measureState('application-only', true);
+    await apply(first);
+    // Production has other scopes than the corpus, and in its larger table more of them are large enough for an index.
+    const sets = isGeneratedCorpus(corpus) ? rehearsal.effectiveSets : rehearsal.scopeSets;
+    const declared = sets.map((set) => ({ ddl: toForEachDdl(set) }));
+    if (await buildPerScopeIndexes(database, declared, tableGrowth(workloads))) await analyzeTables(database);
+    await measureState('migration-only', false);
+  }
+  if (later) {
+    await measureState('old-index-kept', true);
+    await apply(later);
+  }
+
+  progress('measuring');
+  const { whole } = await deployed();
+  const trial = isHard
+    ? await measureOnHardVectors(build, whole)
+    : (await build.measure(whole, { isTimed })).trial;
+  return { trial, between };
+}
+
+function declareRoles(database: Database, { schema }: PreparedProject): SchemaRoles {
   const roles = new SchemaRoles(database.host.isShared);
   for (const { name, canLogIn } of schema.logins) if (canLogIn) roles.declared.canLogIn.set(name, true);
   for (const { role, name, isServerWide, value } of schema.storedSettings) {
@@ -117,60 +170,56 @@ async function rehearseBuild(build: Build, isHard: boolean, rehearsal: StagedReh
       roles.declared.recordValue(role, name, isServerWide ? 'serverWide' : 'inDatabase', value);
     }
   }
-  const run = async (direction: MigrationDirection) => {
-    progress(direction);
-    await applyGeneratedMigration(database, direction, rehearsal, roles).catch((error: unknown) => {
-      if (!(error instanceof PostgresError)) throw error;
-      throw new AdvisorError(`${direction} failed in the rehearsal: ${describePostgresError(error)}`, {
-        help: error.fields.hint ?? REPORT_BUG,
-      });
-    });
-    return readDatabaseState(database, rehearsal, roles);
-  };
-
-  const start = await readDatabaseState(database, rehearsal, roles);
-  const migrated = await run('up');
-  if (number === 1 && !isHard) {
-    checkSameState('down does not restore the catalog', start, await run('down'));
-    checkSameState('a second up ends differently from the first', migrated, await run('up'));
-  }
-
-  progress('measuring');
-  // In production's larger table, the migration finds more scopes that are large enough for an index of their own.
-  const declared = rehearsal.migration.files.flatMap(({ name, text }) =>
-    parseDeclaredIndexes({ file: name, text }),
-  );
-  if (declared.length > 0 && tableGrowth(workloads).growth > 1) {
-    await buildPerScopeIndexes(
-      database,
-      declared.map((ddl) => ({ ddl })),
-      tableGrowth(workloads),
-    );
-  }
-  const deployed = deployedCandidate(rehearsal, await readSettingsInEffect(database, rehearsal, roles));
-  const trial = isHard
-    ? await measureOnHardVectors(build, deployed)
-    : (await build.measure(deployed, { isTimed })).trial;
-  return trial ? [trial] : [];
+  return roles;
 }
 
-/** The candidate as it stands after the migration: no DDL, the application's changes, and the settings that were really stored. */
+/** Runs up, down and up again, and checks that down restores the catalog and that the second up ends as the first did. */
+export async function applyBothWays(
+  database: Database,
+  application: Application,
+  readSettings: () => Promise<readonly StoredSetting[]> = () => Promise.resolve([]),
+): Promise<void> {
+  const readState = async () => {
+    const { indexes, objects } = await readDefinitions(database);
+    return [
+      ...describeDefinitions({
+        objects,
+        indexes: indexes.filter(({ schema }) => schema !== REHEARSAL_SCHEMA),
+      }),
+      ...(await readSettings()).map(
+        ({ role, name, value }) => `${name} = ${value} for ${role ?? 'the database'}`,
+      ),
+    ];
+  };
+  const run = async (direction: MigrationDirection) => {
+    await applyMigration(database, direction, application);
+    return readState();
+  };
+  const start = await readState();
+  const migrated = await run('up');
+  checkSameState('down does not restore the catalog', start, await run('down'));
+  checkSameState('a second up ends differently from the first', migrated, await run('up'));
+}
+
+/**
+ * The candidate as it stands in a database that may have been migrated: no DDL, and the settings that were really
+ * stored. `whole` has the application's changes too.
+ */
 function deployedCandidate(
-  { candidate, prepared: { project, queries } }: Rehearsal,
-  stored: readonly StoredSetting[],
-): Candidate {
-  const { source = { file: candidate.name, text: '' } } = candidate;
-  const changed = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
+  { candidate, stored, prepared: { project, queries } }: Rehearsal,
+  inEffect: readonly StoredSetting[],
+): Record<'whole' | 'withoutApplication', Candidate> {
+  const { name, source = { file: name, text: '' } } = candidate;
   const fromDatabase = project.queries.flatMap((query, index) =>
-    storedSettingsInForce(at(queries, index).login, stored)
-      .filter(({ name }) => changed.some((each) => each.name === name))
-      .filter(({ name }) => !isSetByQuery(query, name))
-      .map(({ name, value }) => ({ name, value, source, queries: [query.name] })),
+    storedSettingsInForce(at(queries, index).login, inEffect)
+      .filter((setting) => stored.some((each) => each.name === setting.name))
+      .filter((setting) => !isSetByQuery(query, setting.name))
+      .map((setting) => ({ name: setting.name, value: setting.value, source, queries: [query.name] })),
   );
+  const local = candidate.settings.filter((each) => !stored.includes(each));
   return {
-    ...candidate,
-    ddl: [],
-    settings: [...fromDatabase, ...candidate.settings.filter((each) => !changed.includes(each))],
+    whole: { ...candidate, ddl: [], settings: [...fromDatabase, ...local] },
+    withoutApplication: { ...baseline, name, source, settings: fromDatabase },
   };
 }
 
@@ -193,21 +242,6 @@ async function readSettingsInEffect(
   return sortWeakestFirst([...latest.values()]);
 }
 
-/** One line for each definition and stored setting, so that two states can be compared. */
-async function readDatabaseState(
-  database: Database,
-  rehearsal: Rehearsal,
-  roles: SchemaRoles,
-): Promise<string[]> {
-  const { indexes, objects } = await readDefinitions(database);
-  return [
-    ...describeDefinitions({ objects, indexes: indexes.filter(({ schema }) => schema !== REHEARSAL_SCHEMA) }),
-    ...(await readSettingsInEffect(database, rehearsal, roles)).map(
-      ({ role, name, value }) => `${name} = ${value} for ${role ?? 'the database'}`,
-    ),
-  ];
-}
-
 function checkSameState(problem: string, expected: readonly string[], found: readonly string[]): void {
   const tally = (lines: readonly string[], line: string) => lines.filter((each) => each === line).length;
   const differing = unique([...expected, ...found]).filter(
@@ -220,67 +254,33 @@ function checkSameState(problem: string, expected: readonly string[], found: rea
 }
 
 /** Applies a migration to a sandbox with its own tool if advisor has that, and otherwise as that tool would. */
-export async function applyGeneratedMigration(
+async function applyMigration(
   database: Database,
   direction: MigrationDirection,
-  { format, migration, folder }: Pick<StagedRehearsal, 'format' | 'migration' | 'folder'>,
-  roles: SchemaRoles,
+  { format, migration, roles, progress }: Application,
 ): Promise<void> {
-  await database.resetSession();
-  if (format.runTool) await format.runTool(database, direction, folder, roles);
-  else {
-    const sections = direction === 'up' ? await readUpSections(format, folder) : migration.down;
-    for (const { sql, transaction } of sections) await applyScript(database, sql, { roles, transaction });
+  progress?.(direction);
+  const { path: folder, remove } = await stageFiles(migration.files);
+  try {
+    await database.resetSession();
+    if (format.runTool) await format.runTool(database, direction, folder, roles);
+    else {
+      const sections = migration[direction] ?? (await readUpSections(format, folder));
+      for (const { sql, transaction } of sections) await applyScript(database, sql, { roles, transaction });
+    }
+    await database.resetSession();
+  } catch (error) {
+    if (!(error instanceof PostgresError)) throw error;
+    throw new AdvisorError(`${direction} failed in the rehearsal: ${describePostgresError(error)}`, {
+      help: error.fields.hint ?? REPORT_BUG,
+    });
+  } finally {
+    await remove();
   }
-  await database.resetSession();
 }
 
 async function readUpSections(format: MigrationFormat, folder: string): Promise<MigrationSection[]> {
   return (await readMigrations(folder, '.', { layout: layoutForFormat(format) })).list.flatMap(
     ({ up }) => up,
   );
-}
-
-/** Measures the indexes that the candidate builds and drops, on each table's largest corpus. A report has only the total of all indexes. */
-export function measureIndexSizes(
-  runner: Runner,
-  candidate: Candidate,
-  plan: MigrationPlan,
-): Promise<IndexSizes[]> {
-  const { corpora } = runner;
-  const corpusFor = ({ sqlName }: PlannedTable) => {
-    const onTable = corpora.filter(({ queries }) => queries.some(({ table }) => table.sqlName === sqlName));
-    return minBy(onTable.length > 0 ? onTable : corpora, ({ size }) => -size);
-  };
-  const tables = [...plan.builds, ...plan.drops].map(({ table }) => table);
-  const indexed = uniqueBy(tables, ({ sqlName }) => sqlName);
-
-  const purpose = 'to measure the size of the indexes';
-  const tasks = unique(indexed.map(corpusFor)).map((corpus) => ({ corpus, number: 1, purpose }));
-  return runner.run(tasks, async (build, { corpus }) => {
-    const before = await readCatalog(build.database);
-    const { database, catalog, ddlMs } = await build.apply(candidate);
-    const sizes = [];
-    for (const table of indexed.filter((each) => corpusFor(each) === corpus)) {
-      const rows = await countRows(database, table.sqlName);
-      sizes.push({ table, rows, ...changedIndexBytes(table.sqlName, plan, before, catalog) });
-    }
-    return { buildMs: ddlMs, tables: sizes };
-  });
-}
-
-function changedIndexBytes(table: string, { drops }: MigrationPlan, before: Catalog, after: Catalog) {
-  const oid = before.tables.find(({ sqlName }) => sqlName === table)?.oid;
-  const totalBytes = (indexes: readonly Index[]) =>
-    sum(indexes.filter((index) => index.table === oid).map(({ bytes }) => bytes));
-  // REINDEX keeps an index's OID, so the plan's list of drops decides which indexes are the old ones.
-  const oldRoots = before.indexes
-    .filter(({ name }) => drops.some((each) => each.name === name))
-    .map((each) => each.oid);
-  const isOld = ({ root }: Index) => oldRoots.includes(root);
-  const isNew = (index: Index) => isOld(index) || !before.indexes.some((each) => each.oid === index.oid);
-  return {
-    builtBytes: totalBytes(after.indexes.filter(isNew)),
-    droppedBytes: totalBytes(before.indexes.filter(isOld)),
-  };
 }

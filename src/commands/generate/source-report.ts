@@ -4,12 +4,14 @@ import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, join, posix, resolve } from 'node:path';
 import {
   AdvisorError,
+  BASELINE,
   didYouMean,
   list,
   minBy,
   shellWord,
   type AuditReport,
   type CandidateReport,
+  type Change,
   type Report,
 } from '../../core/index.js';
 import { errorIn, fileRef, listFolder, type Project } from '../../project/index.js';
@@ -17,6 +19,12 @@ import { readAnyReport } from '../report.js';
 
 export type SourceReport = Report & { readonly file: string };
 export type SourceAudit = AuditReport & { readonly file: string };
+
+interface CandidateChoice {
+  readonly candidate?: string;
+  readonly force?: boolean;
+  readonly migration?: boolean;
+}
 
 const EVALUATE_AGAIN = 'run advisor evaluate again';
 
@@ -79,17 +87,7 @@ export function findCandidatesFolder({ candidates }: SourceReport, root: string)
 
 /** Refuses a report whose input files have changed since. A new candidate file is allowed, as it affects no figure. */
 export function checkReportIsCurrent(report: SourceReport, project: Project): void {
-  const then = report.provenance.inputs;
-  const now = project.inputs;
-  const candidates = project.candidates.map((candidate) => candidate.source?.file);
-  const differences = [
-    ...Object.keys(then).flatMap((name) =>
-      then[name] === now[name] ? [] : `${name} ${name in now ? 'has changed' : 'is no longer read'}`,
-    ),
-    ...Object.keys(now).flatMap((name) =>
-      name in then || candidates.includes(name) ? [] : `${name} is new`,
-    ),
-  ];
+  const differences = findChangedInputs(report, project);
   if (differences.length === 0) return;
   const shown =
     differences.length > 4
@@ -99,16 +97,30 @@ export function checkReportIsCurrent(report: SourceReport, project: Project): vo
   throw errorIn(report, `this report is out of date: ${list(shown)}`, help);
 }
 
+/** Says of each input file that differs from the report's how it does. */
+export function findChangedInputs(report: SourceReport, project: Project): string[] {
+  const then = report.provenance.inputs;
+  const now = project.inputs;
+  const candidates = project.candidates.map((candidate) => candidate.source?.file);
+  return [
+    ...Object.keys(then).flatMap((name) =>
+      then[name] === now[name] ? [] : `${name} ${name in now ? 'has changed' : 'is no longer read'}`,
+    ),
+    ...Object.keys(now).flatMap((name) =>
+      name in then || candidates.includes(name) ? [] : `${name} is new`,
+    ),
+  ];
+}
+
 /** Picks the candidate that the user named, by name or file, or else the recommended one. Throws if it may not be used. */
 export function chooseReportedCandidate(
   report: SourceReport,
-  asked: string | undefined,
-  force: boolean,
+  { candidate: asked, force = false, migration = true }: CandidateChoice,
 ): CandidateReport {
   const { candidates, recommendation } = report;
   const refuse = (message: string, help: string) => errorIn(report, message, help);
 
-  const name = asked ?? recommendation.candidate;
+  const name = asked ?? (migration ? recommendation.candidate : chooseWithoutMigration(report));
   if (name === null) {
     const { closest } = recommendation;
     const forced = closest === null ? '' : `, or name one with --force: ${closest} came closest`;
@@ -133,5 +145,38 @@ export function chooseReportedCandidate(
     const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;
     throw refuse(message, 'choose a candidate that passed, or give --force');
   }
+  if (!migration && needsMigration(reported.changes)) {
+    throw refuse(
+      `${reported.name} needs a migration`,
+      'leave out --no-migration, or choose another candidate',
+    );
+  }
   return reported;
+}
+
+/** The recommended candidate if it changes only the application, and else the one that does so with the least work. */
+function chooseWithoutMigration(report: SourceReport): string {
+  const { candidates, recommendation } = report;
+  const usable = candidates.filter(
+    ({ name, verdict, changes }) =>
+      !needsMigration(changes) &&
+      (verdict === 'pass' ||
+        (verdict === 'unproven' && name !== BASELINE) ||
+        name === recommendation.candidate),
+  );
+  if (usable.length === 0) {
+    const message = 'no candidate of this report passes without a migration';
+    throw errorIn(report, message, 'run advisor suggest --no-migration');
+  }
+  const passing = usable.filter(({ verdict }) => verdict === 'pass');
+  const cheapest = minBy(
+    passing.length > 0 ? passing : usable,
+    ({ atSize, work }) => atSize?.work ?? work ?? 0,
+  );
+  return (usable.find(({ name }) => name === recommendation.candidate) ?? cheapest).name;
+}
+
+/** Whether any of these kinds of change takes DDL. */
+export function needsMigration(changes: readonly Change[]): boolean {
+  return changes.some((change) => change !== 'setting' && change !== 'statement');
 }

@@ -3,7 +3,8 @@
 import { applyEdits, printName, tokensOf } from '../../sql/index.js';
 import type { IndexSet, SingleIndex } from './plan/plan.js';
 
-const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]/gu;
+/** Drizzle splits a file wherever it finds `--> statement-breakpoint`, even inside a literal. */
+const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]|(?<=--)>/gu;
 const SHORT_ESCAPES: Partial<Record<string, string>> = {
   '\\': '\\\\',
   '\n': '\\n',
@@ -41,6 +42,14 @@ export function doBlock(body: string, variables: readonly string[] = []): string
 
 export function qualifiedIndexName({ schema, name }: Pick<SingleIndex, 'schema' | 'name'>): string {
   return `${printName(schema)}.${printName(name)}`;
+}
+
+/** Splits a table's name, as Postgres prints it with its schema, and unquotes the parts. */
+export function splitTableName(sqlName: string): { schema: string; name: string } {
+  const [schema = '', name = ''] = [...sqlName.matchAll(/"((?:[^"]|"")+)"|[^."]+/g)].map(
+    ([word, quoted]) => quoted?.replaceAll('""', '"') ?? word,
+  );
+  return { schema, name };
 }
 
 /** An index's qualified name as a string value, as to_regclass takes it. */

@@ -29,6 +29,11 @@ export function liveSessionOptions(
 ): LiveSessionOptions {
   const address = { ...readAddress(url), application_name: `advisor ${command}` };
   const timeouts = { statementMs: 1000 * timeoutSeconds, lockMs: LOCK_WAIT_MS };
+  const limits = command === 'audit' ? '--budget or --timeout' : '--timeout';
+  const explainFailure = (error: unknown, timeout?: 'lock' | 'duration') =>
+    timeout === 'duration'
+      ? new LiveFailure(timeout, 'the time ran out', `raise ${limits}`)
+      : explainRefusal(error, timeout);
   return { address, signal, timeouts, setup: SETUP, explainFailure };
 }
 
@@ -38,7 +43,7 @@ function readAddress(given: string | undefined): ServerAddress {
   throw new AdvisorError('no database was named', { help: `give its URL with --url, or in ${URL_VARIABLE}` });
 }
 
-function explainFailure(error: unknown, timeout?: 'lock' | 'duration'): AdvisorError {
+function explainRefusal(error: unknown, timeout?: 'lock'): AdvisorError {
   if (timeout === 'lock') {
     return new LiveFailure(
       timeout,
@@ -46,7 +51,6 @@ function explainFailure(error: unknown, timeout?: 'lock' | 'duration'): AdvisorE
       'try again once that migration has finished',
     );
   }
-  if (timeout) return new LiveFailure(timeout, 'the time ran out', 'raise --budget or --timeout');
   if (error instanceof AdvisorError) return new LiveFailure(timeout, error.message, error.help);
   const message = error instanceof PostgresError ? describePostgresError(error) : messageOf(error);
   return new LiveFailure(

@@ -75,16 +75,32 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   readonly files: readonly string[];
   /** The files that were written, or that a dry run would have written. */
   readonly migration: readonly { readonly file: string; readonly text: string }[];
+  /** The edits to an ORM's model that go with the migration, as unified diffs. `files` has those that were made. */
+  readonly patches: readonly { readonly file: string; readonly diff: string }[];
   readonly application: readonly ApplicationChange[];
+  /** Set if old indexes stay until the application has changed. `command` then writes the migration that drops them. */
+  readonly later: { readonly drops: readonly string[]; readonly command: string } | null;
   /** What the user should know before running the migration. */
   readonly notes: readonly string[];
   readonly rehearsal:
     | (Pick<CandidateReport, 'verdict' | 'reason' | 'recall' | 'fill' | 'p95Ms' | 'atSize'> & {
         readonly builds: number;
+        /** The states that a deployment passes through, if the fix has both a migration and a change to the application. */
+        readonly states: readonly DeploymentState[];
       })
     | null;
   /** The findings of the rehearsal. */
   readonly findings: readonly Finding[];
+}
+
+/** What the searches get while only a part of a fix has been deployed. The scores are null if a statement fails. */
+export interface DeploymentState {
+  /** `old-index-kept` has the migration and the application's change, and lacks only the later drop. */
+  readonly state: 'application-only' | 'migration-only' | 'old-index-kept';
+  /** Whether some search misses a bar, and is worse than it is today. */
+  readonly isWorse: boolean;
+  readonly recall: number | null;
+  readonly fill: number | null;
 }
 
 export interface CheckReport

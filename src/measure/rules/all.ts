@@ -95,6 +95,7 @@ export const RULE_IDS = [
   'index-unused',
   'ivfflat-too-few-lists',
   'tier-outgrown',
+  'tier-vacated',
   // This one is raised in verdict/judge.ts.
   'invalid-candidate',
   // These compare two commits, and are raised in commands/check/.

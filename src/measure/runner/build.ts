@@ -122,6 +122,11 @@ export class Build {
     return applied;
   }
 
+  /** Call this after changing the schema of `database` directly, so that the next trial reads its catalog again. */
+  noteSchemaChange(): void {
+    this.current = undefined;
+  }
+
   /** Applies a candidate, reviews each statement, and runs its probes. */
   measure(candidate: Candidate, options: TrialOptions): Promise<TrialResult> {
     return runTrial(this, candidate, options);

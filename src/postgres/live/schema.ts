@@ -103,7 +103,7 @@ export async function copyLiveSchema(
   const { urlEnv } = plan.database;
   const refuse = (message: string, help: string) =>
     plan.configError(['schema', 'database', 'urlEnv'], message, help);
-  const url = process.env[urlEnv]?.trim();
+  const url = (plan.database.url ?? process.env[urlEnv])?.trim();
   if (!url) {
     throw refuse(`${urlEnv} is not set`, 'set it to the URL of the database whose schema is to be copied');
   }

@@ -152,6 +152,29 @@ export class LiveValues {
     }
   }
 
+  /** Has the project's own text recorded, for a command that reads a live database which the config does not name. */
+  expectLiveValues(): void {
+    this.readsLiveDatabase = true;
+  }
+
+  /** Records the per-scope indexes that a live database has or is to get. The values of a scope that has gone are unknown. */
+  noteScopeIndexes(
+    columns: readonly string[],
+    indexes: readonly { readonly name: string; readonly values?: readonly string[] }[],
+  ): void {
+    for (const column of columns) {
+      this.labels.add(column);
+      this.noteScopeName(column);
+    }
+    for (const { name, values = [] } of indexes) {
+      for (const value of values) {
+        this.inLiveSchema.add(value);
+        this.addValue(value);
+      }
+      this.addName(name, values[0] ?? name);
+    }
+  }
+
   /** Records the names of indexes that may each serve one scope, on a table whose scopes are unknown. */
   noteUnknownScopes(indexes: readonly Index[]): void {
     for (const { name, partition, predicate } of indexes) {

@@ -33,6 +33,8 @@ const STAND_IN_DIGITS = 10;
 
 /** These fields are never masked. They repeat the project's own files and paths, or users paste them into those files. */
 const VERBATIM_FIELDS = ['sql', 'statement', 'excerpt', 'file', 'files', 'config', 'command', 'provenance'];
+/** The files of a migration, and the edits that go with it, need the real values. */
+const MIGRATION_FIELDS = ['migration', 'patches'];
 const PLAN_FIELDS = ['text', 'plan'];
 const NAME_FIELDS = ['index', 'indexes', 'vectorIndexes', 'partition', 'partitions'];
 const PROSE_FIELDS = ['', 'message', 'help', 'reason', 'cause', 'caveats', 'notes'];
@@ -82,8 +84,8 @@ export class Mask {
     const corpus = 'corpus' in data && typeof data.corpus === 'string' ? data.corpus : location.corpus;
     return Object.fromEntries(
       Object.entries(data).map(([field, value]: [string, unknown]) => {
-        // The files of a migration need the real values.
-        const isVerbatim = VERBATIM_FIELDS.includes(field) || (field === 'migration' && Array.isArray(value));
+        const isVerbatim =
+          VERBATIM_FIELDS.includes(field) || (MIGRATION_FIELDS.includes(field) && Array.isArray(value));
         return [
           field,
           isVerbatim ? value : this.walk(value, { corpus, fields: [field, ...location.fields] }),

@@ -10,7 +10,7 @@ import {
   errorAt,
   identifier,
   literal,
-  memberName,
+  scopeIndexName,
   syntheticSource,
   tokenize,
   type Source,
@@ -46,8 +46,10 @@ export const NO_GROWTH: TableGrowth = { growth: 1, inflatedScopes: [] };
 
 /** Each index costs every query on its table a lock and planning time, and at about 6,000 the lock table is full. */
 export const MAX_SCOPES = 2000;
+/** The most scopes that get an index where no limit was measured. So many add about 0.6 ms of planning to every query. */
+export const DEFAULT_MAX_SCOPES = 100;
 
-const DECLARATION = /^[ \t]*(?:--|\/\/) (advisor: for-each .*)\n[ \t]*(?:--|\/\/) (CREATE INDEX .*)$/gm;
+const DECLARATION = /^[ \t]*(?:--|\/\/|#) (advisor: for-each .*)\n[ \t]*(?:--|\/\/|#) (CREATE INDEX .*)$/gm;
 const DECLARATION_HELP = 'restore the comment as advisor generate wrote it';
 
 export function hasForEach(ddl: Ddl): ddl is ForEachDdl {
@@ -129,7 +131,7 @@ export async function createStandInIndexes(database: Database, file: Source): Pr
       values.push((await sample.catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))) ?? '');
     }
     await createScopeIndex(database, ddl, values);
-    sets.push({ ddl, standIn: scopeIndexName(ddl, values) });
+    sets.push({ ddl, standIn: indexNameForScope(ddl, values) });
   }
   return sets;
 }
@@ -154,11 +156,11 @@ async function createScopeIndex(database: Database, ddl: ForEachDdl, values: Sco
   const { tokens } = tokenize(statement);
   const name = at(tokens, tokens.findIndex(({ keyword }) => keyword === 'INDEX') + 1);
   const text = applyEdits(statement.text, [
-    { ...name, text: `IF NOT EXISTS ${identifier(scopeIndexName(ddl, values))}` },
+    { ...name, text: `IF NOT EXISTS ${identifier(indexNameForScope(ddl, values))}` },
   ]);
   return (await database.send({ text }).catch(rethrowAtSource(ddl.source, DECLARATION_HELP, null))).elapsedMs;
 }
 
-function scopeIndexName({ node }: ForEachDdl, values: ScopeValues): string {
-  return memberName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
+function indexNameForScope({ node }: ForEachDdl, values: ScopeValues): string {
+  return scopeIndexName(('IndexStmt' in node && node.IndexStmt.idxname) || '', values);
 }

@@ -93,6 +93,18 @@ export function measuredWithoutComment(index: string): string {
   return `advisor: measured without ${index}`;
 }
 
+/** The comment with which a migration declares that an index is to be dropped once the application has changed. */
+export function dropLaterComment(index: string): string {
+  return `advisor: drop later ${index}`;
+}
+
+/** The indexes that a migration names in such comments. */
+export function readDropLaterComments(migration: string): string[] {
+  return [...migration.matchAll(/^(?:--|\/\/|#) advisor: drop later (.*\S)/gm)].map(
+    ([, index = '']) => index,
+  );
+}
+
 /** The comment with which a schema declares that a partition has no vector index on purpose. */
 export function exactPartitionComment(partition: string): string {
   return `advisor: exact search on ${partition}`;

@@ -7,23 +7,24 @@ import { replaceInSource, type MigrationLayout } from './layout.js';
 /** Matches the SQL file of a migration that has its own folder, as in Prisma and Drizzle 1. */
 export const MIGRATION_SQL = /^[^/]+\/migration\.sql$/i;
 
-const JOURNAL = 'meta/_journal.json';
+export const DRIZZLE_JOURNAL = 'meta/_journal.json';
 const journal = z.object({ entries: z.array(z.object({ tag: z.string() })) });
 
 export const drizzle = {
   id: 'drizzle',
-  noTransactionHelp: 'Drizzle runs every migration in a transaction, so take it out of this one',
+  noTransactionHelp:
+    'Drizzle runs every migration in a transaction, so put COMMIT before it and BEGIN after it',
   historyTable: {
     schema: 'drizzle',
     name: '__drizzle_migrations',
     columns: 'id serial PRIMARY KEY, hash text NOT NULL, created_at bigint',
   },
   findDistinctiveFile: (folder) =>
-    folder.has(JOURNAL)
-      ? JOURNAL
+    folder.has(DRIZZLE_JOURNAL)
+      ? DRIZZLE_JOURNAL
       : folder.matching(MIGRATION_SQL).find((name) => folder.has(name.replace(/[^/]+$/, 'snapshot.json'))),
   async read(folder) {
-    const names = folder.has(JOURNAL) ? await readJournal(folder) : folder.matching(MIGRATION_SQL);
+    const names = folder.has(DRIZZLE_JOURNAL) ? await readJournal(folder) : folder.matching(MIGRATION_SQL);
     return (await folder.readAll(names)).map((file) => ({
       file,
       // Before a breakpoint, a statement needs no semicolon.
@@ -34,14 +35,14 @@ export const drizzle = {
 
 /** Drizzle applies what the journal lists, in the order listed, whatever else is in the folder. */
 async function readJournal(folder: MigrationFolder): Promise<string[]> {
-  const { text } = await folder.read(JOURNAL);
+  const { text } = await folder.read(DRIZZLE_JOURNAL);
   const parsed = journal.safeParse(tryParseJson(text)).data;
   if (!parsed) {
-    throw folder.errorIn(JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
+    throw folder.errorIn(DRIZZLE_JOURNAL, 'this is not a Drizzle journal', 'look for a merge conflict in it');
   }
   const names = parsed.entries.map(({ tag }) => `${tag}.sql`);
   const missing = names.find((name) => !folder.has(name));
   if (!missing) return names;
   const help = 'restore the file, or remove its entry';
-  throw folder.errorIn(JOURNAL, `it lists ${missing}, which is not there`, help);
+  throw folder.errorIn(DRIZZLE_JOURNAL, `it lists ${missing}, which is not there`, help);
 }

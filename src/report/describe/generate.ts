@@ -10,11 +10,16 @@ import {
 import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 
 export function describeGenerateReport(report: GenerateReport, { isLong }: DocumentForm): ReportDocument {
-  const { outcome, files, migration, application, notes, caveats, findings } = report;
+  const { outcome, files, migration, patches, application, notes, caveats, findings } = report;
   const isFailed = outcome === 'failed';
   const migrationTexts = migration.map(({ file, text }) => [
     doc.heading(2, file),
     doc.code(extname(file).slice(1), text.trimEnd()),
+  ]);
+  const unapplied = patches.filter(({ file }) => !files.includes(file));
+  const diffs = (isLong ? patches : unapplied).map(({ file, diff }) => [
+    doc.heading(2, `The edit to ${file}`),
+    doc.code('diff', diff.trimEnd()),
   ]);
   const changes = application.map((change) => [
     doc.paragraph(instruction(change), { style: 'bold' }),
@@ -31,14 +36,15 @@ export function describeGenerateReport(report: GenerateReport, { isLong }: Docum
     ],
     body: [
       !isLong && outcome === 'dry-run' && migrationTexts,
+      !isLong && diffs,
       doc.findings(findings),
       doc.caveats(caveats),
-      isLong && migrationTexts,
+      isLong && [migrationTexts, diffs],
     ],
   };
 }
 
-function describeOutcome({ outcome, candidate, format, application }: GenerateReport): string {
+function describeOutcome({ outcome, candidate, format, application, later }: GenerateReport): string {
   const migration = `the ${format ?? ''} migration for ${candidate}`;
   switch (outcome) {
     case 'written':
@@ -48,6 +54,7 @@ function describeOutcome({ outcome, candidate, format, application }: GenerateRe
     case 'failed':
       return `Nothing was written: ${migration} failed its rehearsal`;
     case 'no-migration':
+      if (later) return `No migration is needed yet: ${candidate} changes the application first`;
       return `No migration is needed: ${candidate} changes ${application.length > 0 ? 'only the application' : 'nothing'}`;
   }
 }

@@ -77,7 +77,10 @@ export function recommendFix({ fixes, panel }: Tuner, schema: Schema, isAlone: b
     fallback ? { query: query.name, sql: restorePlaceholders(fallback.source.text, query.placeholders) } : [],
   );
   // A stored setting holds for every statement of a role, so it is offered only if each of them was measured under it.
-  const isStorable = isAlone && candidate.settings.every((setting) => canBeStored(setting, queries));
+  // If the application has to change anyway, its settings go with that change, and never reach the old statement.
+  const isOnlySettings = candidate.replacements.size === 0 && !candidate.fallback;
+  const isStorable =
+    isAlone && isOnlySettings && candidate.settings.every((setting) => canBeStored(setting, queries));
   const asApplication = panel.searches.map(
     ({
       opened: {

@@ -24,6 +24,11 @@ export function lastVersionOrDate(names: readonly string[]): string | undefined 
   return date && DATE.test(onlyDigits(date)) ? date : lastVersion(names);
 }
 
+/** The character that follows the last version in its file's name, if that is a hyphen, and else an underscore. */
+export function separatorAfter(last: string, { names }: Neighbours): string {
+  return names.findLast((name) => name.startsWith(last))?.charAt(last.length) === '-' ? '-' : '_';
+}
+
 export function versionsAfter(last: string, count: number, now: Date): string[] {
   let previous = last;
   return range(count).map(

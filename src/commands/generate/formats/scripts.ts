@@ -2,9 +2,16 @@
 import { posix } from 'node:path';
 import { joinSections } from '../../../core/index.js';
 import { NUMBERED_SQL, type MigrationSection } from '../../../project/index.js';
-import { commentBlock, printStages } from '../steps/step.js';
+import { commentBlock, commentLines, printStages } from '../steps/step.js';
 import type { GeneratedMigration, MigrationDraft, MigrationFormat } from './formats.js';
-import { checkSortsLast, DATE_AND_TIME, lastVersion, lastVersionOrDate, versionAfter } from './numbering.js';
+import {
+  checkSortsLast,
+  DATE_AND_TIME,
+  lastVersion,
+  lastVersionOrDate,
+  separatorAfter,
+  versionAfter,
+} from './numbering.js';
 
 const PSQL_PREAMBLE = '\\set ON_ERROR_STOP on\n\\encoding UTF8';
 
@@ -39,7 +46,8 @@ export const supabaseFormat: MigrationFormat = {
 export const gooseFormat: MigrationFormat = {
   id: 'goose',
   notes: [],
-  write({ words, header, up, down, neighbours, now }) {
+  write(draft) {
+    const { words, up, down, neighbours, now } = draft;
     // Without these markers, goose ends a statement at any line that ends with a semicolon, ignoring what follows --.
     const enclose = (statement: string) =>
       /;.|--/s.test(statement) ? `-- +goose StatementBegin\n${statement}\n-- +goose StatementEnd` : statement;
@@ -47,7 +55,7 @@ export const gooseFormat: MigrationFormat = {
     const version = versionAfter(lastVersion(neighbours.names) ?? DATE_AND_TIME, now);
     const name = `${version}_${words.join('_')}.sql`;
     const text = joinSections([
-      commentBlock('--', header),
+      sqlHeader(draft),
       '-- +goose NO TRANSACTION\n-- +goose Up',
       printStages(up, enclose),
       '-- +goose Down',
@@ -62,7 +70,8 @@ export const flywayFormat: MigrationFormat = {
   notes: [
     "Set flyway.postgresql.transactional.lock=false, or the build will wait for Flyway's own transaction for ever. After a failure, run flyway repair before the next try.",
   ],
-  write({ words, header, up, down, neighbours, now }) {
+  write(draft) {
+    const { words, up, down, neighbours, now } = draft;
     const pattern = /(?<=(?:^|\/)[VB])\d+(?:[._]\d+)*(?=__|\.[sS][qQ][lL]$)/;
     // Flyway reads _ and . in a version alike, so they must sort alike.
     const dotted = neighbours.names.map((name) =>
@@ -75,10 +84,7 @@ export const flywayFormat: MigrationFormat = {
       posix.join(posix.dirname(neighbour), `${prefix}${version}__${words.join('_')}.sql`);
 
     const downFile = { name: named('U'), text: joinSections([printStages(down)]), isSupporting: true };
-    const scripts = [
-      { name: named('V'), text: joinSections([commentBlock('--', header), printStages(up)]) },
-      downFile,
-    ];
+    const scripts = [{ name: named('V'), text: joinSections([sqlHeader(draft), printStages(up)]) }, downFile];
     const conf = 'executeInTransaction=false\nplaceholderReplacement=false\n';
     return {
       files: scripts.flatMap((script) => [
@@ -90,16 +96,19 @@ export const flywayFormat: MigrationFormat = {
   },
 };
 
+/** The opening comment of an SQL file. */
+export function sqlHeader({ header, summary, declarations, notes }: MigrationDraft): string {
+  const statements = ['Between its guards, it runs:', ...summary.map((line) => `  ${line}`)].join('\n');
+  return [commentBlock('--', [...header, statements, ...notes]), ...commentLines('--', declarations)].join(
+    '\n',
+  );
+}
+
 /** The down script is named as the project names its own. If the project has none, it goes in down/, where no tool looks. */
-function upAndDownScripts(
-  { words, header, up, down, neighbours: { names }, now }: MigrationDraft,
-  last = DATE_AND_TIME,
-  preamble = '',
-): GeneratedMigration {
-  const newest = names.findLast((name) => name.startsWith(last)) ?? '';
-  const separator = newest.charAt(last.length) === '-' ? '-' : '_';
-  const stem = [versionAfter(last, now), ...words].join(separator);
-  const endings = upAndDownEndings(names);
+function upAndDownScripts(draft: MigrationDraft, last = DATE_AND_TIME, preamble = ''): GeneratedMigration {
+  const { words, up, down, neighbours, now } = draft;
+  const stem = [versionAfter(last, now), ...words].join(separatorAfter(last, neighbours));
+  const endings = upAndDownEndings(neighbours.names);
   const name = stem + (endings?.up ?? '.sql');
 
   const downFile = {
@@ -108,7 +117,7 @@ function upAndDownScripts(
     isSupporting: true,
   };
   return {
-    files: [{ name, text: joinSections([commentBlock('--', header), preamble, printStages(up)]) }, downFile],
+    files: [{ name, text: joinSections([sqlHeader(draft), preamble, printStages(up)]) }, downFile],
     down: [outsideTransaction(downFile.name, downFile.text)],
   };
 }

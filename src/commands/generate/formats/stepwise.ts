@@ -2,9 +2,10 @@
 // transaction, so these formats write a series of migrations, with one for each CONCURRENTLY statement.
 import { at, joinSections, lastOf } from '../../../core/index.js';
 import { MIGRATION_SQL, NUMBERED_SQL } from '../../../project/index.js';
-import { commentBlock, printSql, type MigrationStep } from '../steps/step.js';
+import { printSql, type MigrationStep } from '../steps/step.js';
 import type { GeneratedMigration, MigrationDraft, MigrationFile, MigrationFormat } from './formats.js';
 import { checkSortsLast, DATE_AND_TIME, lastVersion, versionsAfter } from './numbering.js';
+import { sqlHeader } from './scripts.js';
 
 /** One migration of the series. */
 interface SeriesPart {
@@ -83,10 +84,10 @@ function writeSeries(
   const versions = versionsAfter(last ?? DATE_AND_TIME, pairs.length, draft.now);
   const parts = pairs.map(({ title, up, down }, index) => ({
     stem: [at(versions, index), ...draft.words, ...(pairs.length > 1 ? [title] : [])].join('_'),
-    header: commentBlock(
-      '--',
-      index === 0 ? draft.header : [`Part ${index + 1} of ${pairs.length}. The first part has the evidence.`],
-    ),
+    header:
+      index === 0
+        ? sqlHeader(draft)
+        : `-- Part ${index + 1} of ${pairs.length}. The first part has the evidence.`,
     up: printSql(up, draft.up),
     down: printSql(down, draft.down),
   }));

@@ -1,30 +1,9 @@
 // The plan of a migration: what it builds, drops and sets, whatever its format. steps/ turns a plan into SQL.
 import type { Node } from 'libpg-query';
-import {
-  at,
-  count,
-  formatInteger,
-  list,
-  newestFeatureIn,
-  type AdvisorError,
-  type SettingHolder,
-  type StoredSettingChange,
-  type StoredValues,
-} from '../../../core/index.js';
-import type { PreparedProject } from '../../../corpus/index.js';
-import { loadPgvector, useSearchPath } from '../../../postgres/index.js';
+import type { AdvisorError, SettingHolder, StoredSettingChange, StoredValues } from '../../../core/index.js';
 import { isHousekeeping, type Candidate, type ForEach } from '../../../project/index.js';
 import { errorAt, findNodes, type Source } from '../../../sql/index.js';
-import type { MigrationFormat } from '../formats/formats.js';
-import { findSchemaChanges } from './schema-changes.js';
-import {
-  checkNothingInvented,
-  checkPerScopeIndexIsNew,
-  listedScopes,
-  noScopesError,
-  readExportedScopes,
-} from './scopes.js';
-import { canBeStored, describeSettingEffect, planStoredSettings } from './settings.js';
+import type { ScopeSet } from './scope-sets.js';
 
 /** What a migration does, as plain data. All names in its SQL have their schema, so it needs no search path. */
 export interface MigrationPlan {
@@ -37,6 +16,8 @@ export interface MigrationPlan {
   /** Functions to redefine once the new indexes exist. */
   readonly replacements: readonly ReversibleChange[];
   readonly settings: readonly StoredSettingChange[];
+  /** The sets of per-scope indexes that advisor keeps up to date, whether `builds` looks their scopes up or names them. */
+  readonly scopeSets: readonly ScopeSet[];
   /** The tables that the migration affects, and so analyses at its end. */
   readonly tables: readonly PlannedTable[];
   /** The quoted schema in which pgvector is installed. */
@@ -73,6 +54,10 @@ export interface SingleIndex {
   readonly comment?: string;
   /** Set on a vector index that the candidate drops. `isOnlyCopy` means that no index with the same definition remains. */
   readonly retired?: { readonly isOnlyCopy: boolean };
+  /** For one scope's index, the name of its set. */
+  readonly scopeSet?: string;
+  /** Whether production has an index of this name already, although the project's schema does not. */
+  readonly isInProduction?: boolean;
 }
 
 /** An index for each large scope that the database has when the migration runs. */
@@ -93,99 +78,22 @@ export interface ReversibleChange {
   readonly apply: string;
   /** Absent if the down migration leaves the object in place. */
   readonly undo?: string;
+  /** Whether it changes only a function's settings, and not its body. */
+  readonly onlySettings?: boolean;
   /** Set for a function. If the function is replaced, `fingerprints` are those of its old and new definitions. */
   readonly routine?: { readonly signature: string; readonly fingerprints?: readonly string[] };
 }
 
-/** Works out the plan for a candidate, and the notes that the user should read before running it. */
-export async function planMigration(
-  candidate: Candidate,
-  prepared: PreparedProject,
-  format: MigrationFormat,
-): Promise<{ plan: MigrationPlan; notes: string[] }> {
-  const { project, schema, queries, empty } = prepared;
-  const { vectorSchema } = schema;
-  checkNothingInvented(candidate, prepared);
-  const { renamed, ...changes } = await empty.withCopy(async (database) => {
-    await loadPgvector(database, vectorSchema);
-    await useSearchPath(database, at(queries, 0).searchPath);
-    return findSchemaChanges(database, candidate);
-  });
-
-  const wanted: IndexSet[] = [];
-  const notes = renamed.map(
-    ({ from, to }) =>
-      `${to} takes the place of ${from}, under a name of its own so that both can exist at once.`,
-  );
-  for (const set of changes.builds) {
-    if (set.kind === 'one') {
-      wanted.push(set);
-      continue;
-    }
-    const { sets, note } = await resolveScopes(set, candidate, prepared, format);
-    wanted.push(...sets);
-    notes.push(note);
-  }
-  const tableOid = (set: IndexSet) =>
-    schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName)?.oid;
-  // Generated names hold a hash of the definition, so an index of the same name is the same index, from an earlier migration.
-  const alreadyExists = (set: IndexSet) =>
-    schema.catalog.indexes.some(({ name, table }) => name === set.name && table === tableOid(set));
-  const builds = wanted.filter((set) => !alreadyExists(set));
-  if (builds.length < wanted.length) {
-    notes.push(`The schema already has ${list(wanted.filter(alreadyExists).map(({ name }) => name))}.`);
-  }
-
-  const stored = candidate.settings.filter((setting) => canBeStored(setting, project.queries));
-  const settings = planStoredSettings(stored, queries, schema);
-  const plan = { ...changes, builds, settings, vectorSchema };
-  return {
-    plan: { ...plan, needs: requiredPgvector(plan, candidate) },
-    notes: [...notes, ...settings.map(describeSettingEffect)],
-  };
-}
-
-/**
- * Decides which scopes get an index. Those listed in the config come first. Otherwise the migration looks
- * them up when it runs, if its format can. Failing that, they are read from a corpus of exported rows.
- */
-async function resolveScopes(
-  set: IndexPerScope,
-  candidate: Candidate,
-  { project, schema }: PreparedProject,
-  format: MigrationFormat,
-) {
-  checkPerScopeIndexIsNew(set, schema);
-  const listed = listedScopes(set, project);
-  if (!listed && format.canRunQueryResults) {
-    const most = set.maxScopes ? `, up to the ${formatInteger(set.maxScopes)} largest` : '';
-    const which = `each ${set.columns.join(', ')} that has ${count(set.minRows, 'row')} or more when it runs${most}`;
-    return {
-      sets: [set],
-      note: `It indexes ${which}. One that grows to that size later gets its index only when this is run again.`,
-    };
-  }
-  const table = schema.catalog.tables.find(({ sqlName }) => sqlName === set.table.sqlName);
-  const known = listed ?? (await readExportedScopes(set, project, table?.columns ?? []));
-  if (!known) throw noScopesError(set, format.id, candidate.source?.file ?? '');
-  return {
-    sets: known.indexes,
-    note: `It indexes ${count(known.indexes.length, 'scope')} from ${known.origin}, and no other.`,
-  };
-}
-
-/** Settings that the application makes count too, because the indexes were measured with them. */
-function requiredPgvector(
-  { builds, additions, replacements }: Omit<MigrationPlan, 'needs'>,
-  { settings }: Candidate,
-): MigrationPlan['needs'] {
-  const words = [
-    ...settings.map(({ name }) => name),
-    ...builds.map(indexBody),
-    ...[...additions, ...replacements].map(({ apply }) => apply.replaceAll('"', '')),
-  ].join(' ');
-  return newestFeatureIn(words);
-}
+export const EMPTY_PLAN: Omit<MigrationPlan, 'vectorSchema'> = {
+  builds: [],
+  drops: [],
+  additions: [],
+  removals: [],
+  replacements: [],
+  settings: [],
+  scopeSets: [],
+  tables: [],
+};
 
 export function isSingleIndex(set: IndexSet): set is SingleIndex {
   return set.kind === 'one';
@@ -213,6 +121,7 @@ export function reversePlan(plan: MigrationPlan): MigrationPlan {
     removals: undone(plan.additions),
     replacements: undone(plan.replacements),
     settings: plan.settings.map((change) => ({ ...change, from: change.to, to: change.from })),
+    scopeSets: plan.scopeSets.flatMap((set) => (set.update > 0 ? { ...set, update: set.update - 1 } : [])),
     needs: undefined,
   };
 }

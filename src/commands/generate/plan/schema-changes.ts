@@ -1,11 +1,9 @@
 // Finds what a candidate's DDL changes, by comparing the catalog's definitions before and after it.
-import { at, uniqueBy } from '../../../core/index.js';
+import { at, unique, uniqueBy } from '../../../core/index.js';
 import {
   hasForEach,
-  IS_VECTOR_INDEX,
   rethrowAtSource,
   runStatement,
-  USER_SCHEMA,
   type Database,
   type ForEachDdl,
 } from '../../../postgres/index.js';
@@ -16,21 +14,29 @@ import {
   findNodes,
   hashedIndexName,
   isVectorIndex,
+  scopeSetName,
   tokenize,
   tokensOf,
   type Source,
 } from '../../../sql/index.js';
-import { qualifiedIndexName, withOneLineLiterals } from '../sql-text.js';
+import { oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import {
+  readDefinitions,
+  toSingleIndex,
+  type CatalogDefinitions,
+  type IndexDefinition,
+  type ObjectDefinition,
+} from './definitions.js';
 import {
   unsafeStatementError,
   type IndexPerScope,
   type IndexSet,
   type MigrationPlan,
-  type PlannedPartition,
   type PlannedTable,
   type ReversibleChange,
   type SingleIndex,
 } from './plan.js';
+import { SAFE_TO_STORE } from './settings.js';
 
 type SchemaChanges = Pick<
   MigrationPlan,
@@ -41,78 +47,6 @@ type SchemaChanges = Pick<
 };
 
 const APPLY_HELP = 'it must apply to the schema with no rows in it, where there are no per-scope indexes yet';
-
-interface IndexDefinition {
-  readonly schema: string;
-  readonly name: string;
-  readonly table: string;
-  readonly partitions: readonly PlannedPartition[] | null;
-  readonly isVector: boolean;
-  readonly definition: string;
-  readonly comment: string | null;
-  readonly isUnique: boolean;
-  /** Whether this is a partition's index, attached to a partitioned index. */
-  readonly isAttached: boolean;
-  readonly isValid: boolean;
-  /** The index's file nodes, which change when it is rebuilt. */
-  readonly files: string;
-}
-
-/** An object other than an index that a migration can create. */
-interface ObjectDefinition {
-  readonly kind: 'extension' | 'function' | 'statistics';
-  readonly name: string;
-  readonly definition: string;
-  /** For statistics, the table that they are on. */
-  readonly table: string | null;
-  /** `fingerprint` and `isIndexed` apply only to functions. */
-  readonly fingerprint: string;
-  readonly isIndexed: boolean;
-}
-
-/** Everything in the catalog that a generated migration can change, as Postgres prints it. */
-interface CatalogDefinitions {
-  readonly indexes: readonly IndexDefinition[];
-  readonly objects: readonly ObjectDefinition[];
-}
-
-/** Hashes the body and settings of a pg_proc row. The hash ignores white space, and is the same in every Postgres version. */
-export const FUNCTION_FINGERPRINT_SQL = `left(encode(sha256(convert_to(regexp_replace(concat(prosrc, proconfig), '[[:space:]]', '', 'g'), 'UTF8')), 'hex'), 12)`;
-
-const PARTITIONS = `
-  SELECT json_build_object('schema', nspname, 'name', relname, 'sqlName', relid::text,
-    'parent', parentrelid::text, 'isLeaf', isleaf)
-  FROM pg_partition_tree(i.indrelid) JOIN pg_class p ON p.oid = relid JOIN pg_namespace s ON s.oid = p.relnamespace
-  WHERE level > 0 ORDER BY level, nspname, relname`;
-
-const INDEXES = `
-  SELECT n.nspname AS schema, c.relname AS name, i.indrelid::regclass::text AS table,
-    CASE WHEN c.relkind = 'I' THEN to_json(ARRAY(${PARTITIONS})) END AS partitions,
-    ${IS_VECTOR_INDEX} AS "isVector",
-    pg_get_indexdef(c.oid) AS definition, obj_description(c.oid, 'pg_class') AS comment,
-    i.indisunique OR i.indisexclusion AS "isUnique", c.relispartition AS "isAttached", i.indisvalid AS "isValid",
-    ARRAY(SELECT pg_relation_filenode(c.oid) UNION SELECT pg_relation_filenode(relid) FROM pg_partition_tree(c.oid)
-          ORDER BY 1)::text AS files
-  FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid JOIN pg_namespace n ON n.oid = c.relnamespace
-  WHERE ${USER_SCHEMA} ORDER BY c.oid`;
-
-const OBJECTS = `
-  SELECT 'extension' AS kind, quote_ident(extname) AS name, NULL AS table, oid, '' AS fingerprint, false AS "isIndexed",
-    format('CREATE EXTENSION IF NOT EXISTS %I WITH SCHEMA %s', extname, extnamespace::regnamespace) AS definition
-  FROM pg_extension
-  UNION ALL
-  SELECT 'function', p.oid::regprocedure::text, NULL, p.oid, ${FUNCTION_FINGERPRINT_SQL},
-    EXISTS (SELECT FROM pg_depend JOIN pg_index ON indexrelid = objid
-            WHERE classid = 'pg_class'::regclass AND refclassid = 'pg_proc'::regclass AND refobjid = p.oid),
-    rtrim(pg_get_functiondef(p.oid), E'\\n')
-  FROM pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace
-  WHERE ${USER_SCHEMA} AND prokind <> 'a'
-    AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e')
-  UNION ALL
-  SELECT 'statistics', format('%s.%I', stxnamespace::regnamespace, stxname), stxrelid::regclass::text, oid, '', false,
-    regexp_replace(pg_get_statisticsobjdef(oid), '^CREATE STATISTICS', '\\& IF NOT EXISTS')
-  FROM pg_statistic_ext
-  ORDER BY oid`;
 
 /**
  * Runs a candidate's DDL on the empty schema, and reads the result from the catalog. The plan therefore
@@ -178,12 +112,15 @@ function indexToBuild(
   const one = toSingleIndex(index);
   const isNamed = findNodes(statement?.node, 'IndexStmt').some(({ idxname }) => idxname !== undefined);
   const stem = isNamed || isTaken ? index.name : index.name.replace(/_idx\d*$/, '');
-  let name = hashedIndexName(stem, `${stem} ${index.table} ${one.body}`);
-  while (drops.some((old) => old.name === name)) name = hashedIndexName(stem, name);
+  const identity = `${stem} ${index.table} ${one.body}`;
   if (statement && hasForEach(statement)) {
+    const { schema, table } = one;
     const template = extractIndexTemplate(one.body, statement);
-    return { kind: 'per-scope', schema: one.schema, name, table: one.table, template, ...statement.forEach };
+    const name = scopeSetName(stem, identity);
+    return { kind: 'per-scope', schema, name, table, template, ...statement.forEach };
   }
+  let name = hashedIndexName(stem, identity);
+  while (drops.some((old) => old.name === name)) name = hashedIndexName(stem, name);
   return isNamed && !isTaken ? one : { ...one, name };
 }
 
@@ -194,19 +131,6 @@ function indexToDrop(index: IndexDefinition, after: CatalogDefinitions): SingleI
     (other) => other.table === index.table && toSingleIndex(other).body === one.body,
   );
   return { ...one, retired: { isOnlyCopy: duplicates.length === 0 } };
-}
-
-function toSingleIndex(index: IndexDefinition): SingleIndex {
-  const { schema, name, table, partitions, definition, comment } = index;
-  const using = tokensOf(definition).find(({ keyword }) => keyword === 'USING');
-  return {
-    kind: 'one',
-    schema,
-    name,
-    table: { sqlName: table, partitions: partitions ?? undefined },
-    body: withOneLineLiterals(definition.slice(using?.start)),
-    comment: comment ?? undefined,
-  };
 }
 
 function objectChanges(before: CatalogDefinitions, after: CatalogDefinitions) {
@@ -221,11 +145,35 @@ function objectChanges(before: CatalogDefinitions, after: CatalogDefinitions) {
       name: `the ${object.kind} ${object.name}`,
       apply: object.definition,
       undo: old ? old.definition : dropStatement(object),
+      ...(old && alterSettings(old, object)),
       routine: object.kind === 'function' ? { signature: object.name, fingerprints } : undefined,
     });
     if (object.table !== null) tables.push({ sqlName: object.table });
   }
   return { additions, replacements, tables };
+}
+
+/** If a function differs only in its settings, returns the ALTER statements that make and undo that change. */
+function alterSettings(old: ObjectDefinition, changed: ObjectDefinition) {
+  const withoutSettings = ({ definition }: ObjectDefinition) => {
+    const body = definition.search(/^(AS |BEGIN ATOMIC|RETURN )/m);
+    return definition.slice(0, body).replace(/^ SET .*\n/gm, '') + definition.slice(body);
+  };
+  if (old.kind !== 'function' || withoutSettings(old) !== withoutSettings(changed)) return undefined;
+  const valuesOf = ({ settings }: ObjectDefinition) =>
+    new Map(settings?.map((each) => [each.replace(/=.*/s, ''), each.replace(/.*?=/s, '')]));
+  const [before, after] = [valuesOf(old), valuesOf(changed)];
+  const names = unique([...after.keys(), ...before.keys()]).filter(
+    (name) => before.get(name) !== after.get(name),
+  );
+  // A list, as in search_path, would need each item quoted. An undone RESET would move the clause to the end.
+  if (!names.every((name) => SAFE_TO_STORE.test(name) && after.has(name))) return undefined;
+  const alter = (values: ReadonlyMap<string, string>) => {
+    const clause = (name: string, value = values.get(name)) =>
+      value === undefined ? `RESET ${name}` : `SET ${name} = ${oneLineLiteral(value)}`;
+    return [`ALTER FUNCTION ${changed.name}`, ...names.map((name) => clause(name))].join('\n  ');
+  };
+  return { apply: alter(after), undo: alter(before), onlySettings: true };
 }
 
 function findObject({ objects }: CatalogDefinitions, { kind, name }: ObjectDefinition) {
@@ -271,26 +219,4 @@ function extractIndexTemplate(
     forEach.columns.indexOf(at(values, index).column),
   ]);
   return [...parts, body.slice(nulls.at(-1)?.end ?? 0)];
-}
-
-/** Reads with an empty search path, so that Postgres prints every name with its schema. */
-export function readDefinitions(database: Database): Promise<CatalogDefinitions> {
-  return database.inRolledBackTransaction(
-    async () => ({
-      indexes: await database.query<IndexDefinition>(INDEXES),
-      objects: await database.query<ObjectDefinition>(OBJECTS),
-    }),
-    `SET LOCAL search_path = ''`,
-  );
-}
-
-/** One line for each definition, for comparing catalogs. It leaves out extensions, and the names of partitions' indexes. */
-export function describeDefinitions({ indexes, objects }: CatalogDefinitions): string[] {
-  return [
-    ...indexes.map(
-      ({ definition, table, isAttached, isValid }) =>
-        (isAttached ? `a share of an index on ${table}` : definition) + (isValid ? '' : ' INVALID'),
-    ),
-    ...objects.filter(({ kind }) => kind !== 'extension').map(({ definition }) => definition),
-  ];
 }

@@ -1,33 +1,12 @@
 // Finds the scopes that get an index of their own in production. The scopes of a generated corpus were
 // invented by advisor, and must never reach a migration.
-import {
-  at,
-  count,
-  didYouMean,
-  formatInteger,
-  isGeneratedCorpus,
-  list,
-  type AdvisorError,
-} from '../../../core/index.js';
+import { count, didYouMean, formatInteger, isGeneratedCorpus, list, uniqueBy } from '../../../core/index.js';
 import { INVENTED_UUID, readColumnValues, type PreparedProject } from '../../../corpus/index.js';
 import { MAX_SCOPES, type Schema, type ScopeValues } from '../../../postgres/index.js';
-import { errorIn, parseCandidate, type Candidate, type Project } from '../../../project/index.js';
-import { errorAt, memberName, tokenize, type Column } from '../../../sql/index.js';
-import { evaluateAgainHelp } from '../source-report.js';
-import { oneLineLiteral } from '../sql-text.js';
-import {
-  fillIndexTemplate,
-  isSingleIndex,
-  type IndexPerScope,
-  type MigrationPlan,
-  type SingleIndex,
-} from './plan.js';
-
-interface KnownScopes {
-  readonly indexes: readonly SingleIndex[];
-  /** The config key or the file from which the scopes were read. */
-  readonly origin: string;
-}
+import { parseCandidate, type Candidate, type Project } from '../../../project/index.js';
+import { errorAt, tokenize, type Column } from '../../../sql/index.js';
+import { isSingleIndex, type IndexPerScope, type MigrationPlan } from './plan.js';
+import { chooseScopes, type ScopeSize } from './scope-sets.js';
 
 /** Matches the two forms of an invented scope: a UUID with advisor's prefix, or a name and a number, as in tenant-3. */
 const LOOKS_INVENTED = new RegExp(
@@ -35,11 +14,11 @@ const LOOKS_INVENTED = new RegExp(
   'gu',
 );
 
-/** An index for each scope that the config lists, if it lists any. */
+/** The scopes that the config lists, if it lists any. */
 export function listedScopes(
   set: IndexPerScope,
   { realScopes, configError }: Project,
-): KnownScopes | undefined {
+): ScopeValues[] | undefined {
   const namesIn = (key: string) => key.split(',').map((name) => name.trim());
   const refuse = (key: string, message: string, help: string) =>
     configError(['generate', 'scopes', key], message, help);
@@ -61,56 +40,41 @@ export function listedScopes(
     const message = `there are more than the limit of ${formatInteger(MAX_SCOPES)} scopes`;
     throw refuse(key, message, 'list only the large ones');
   }
-  return { indexes: indexesForScopes(set, scopes), origin: 'generate.scopes' };
+  return uniqueBy(scopes, (values) => JSON.stringify(values));
 }
 
-/** An index for each scope that has enough rows, from the first corpus of exported rows that has any such scope. */
+/** The scopes that get an index, from the first corpus of exported rows that has any such scope. */
 export async function readExportedScopes(
   set: IndexPerScope,
   { corpora, productionRows, liveRows }: Project,
   columns: readonly Column[],
-): Promise<KnownScopes | undefined> {
+): Promise<{ scopes: ScopeValues[]; file: string } | undefined> {
   const judgedRows = productionRows ?? liveRows.get(set.table.sqlName) ?? 0;
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
     const ref = corpus.metadata ?? corpus.data;
-    const scopes = await findLargeScopes(readColumnValues(corpus, columns, set.columns), set, judgedRows);
-    if (scopes.length > 0) return { indexes: indexesForScopes(set, scopes), origin: ref.file };
+    const sizes = await countScopes(readColumnValues(corpus, columns, set.columns), judgedRows);
+    const scopes = chooseScopes(set, sizes).map(({ values }) => values);
+    if (scopes.length > 0) return { scopes, file: ref.file };
   }
   return undefined;
 }
 
-export function noScopesError({ columns }: IndexPerScope, format: string, file: string): AdvisorError {
-  const key = columns.join(', ');
-  const cause = `the ${format} format cannot look up each ${key} when it runs, and the scopes that were measured are not known to be production's`;
-  const help = `give --as psql for a script that can, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(file)}`;
-  return errorIn({ file }, cause, help);
-}
-
 /** Refuses a second migration for the same per-scope indexes, because its down would also drop those of the first. */
 export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: Schema): void {
-  const same = perScope.find(({ standIn }) => standIn.startsWith(`${name}_`));
+  // The name ends in a hash of the definition. The first release cut the part before that at another length.
+  const same = perScope.find(({ standIn }) => standIn.includes(`${name.slice(name.lastIndexOf('_'))}_`));
   if (!same) return;
-  const help =
-    'for more scopes, repeat its up in a copy whose down is empty, with a lower threshold if need be';
+  const help = 'to bring them up to date, run advisor generate --url URL';
   const message = 'this migration already builds per-scope indexes of that definition';
   throw errorAt(same.ddl.source, 0, message, help);
 }
 
-function indexesForScopes(set: IndexPerScope, scopes: readonly ScopeValues[]): SingleIndex[] {
-  const byName = new Map(scopes.map((values) => [memberName(set.name, values), values]));
-  return [...byName].map(([name, values]) => {
-    const body = fillIndexTemplate(set, (column) => oneLineLiteral(at(values, column)));
-    return { kind: 'one', schema: set.schema, name, table: set.table, body };
-  });
-}
-
 /** The rows may be a sample, so each scope is scaled to its size in a table of `judgedRows`. */
-async function findLargeScopes(
+async function countScopes(
   rows: AsyncIterable<readonly (string | null)[]>,
-  { minRows, maxScopes }: IndexPerScope,
   judgedRows: number,
-): Promise<ScopeValues[]> {
+): Promise<ScopeSize[]> {
   const sizes = new Map<string, number>();
   let total = 0;
   for await (const cells of rows) {
@@ -118,18 +82,19 @@ async function findLargeScopes(
     const key = JSON.stringify(cells);
     if (!cells.includes(null)) sizes.set(key, (sizes.get(key) ?? 0) + 1);
   }
-  const large = [...sizes].filter(([, rows]) => rows * Math.max(1, judgedRows / total) >= minRows);
-  const taken = maxScopes ? large.sort(([, a], [, b]) => b - a).slice(0, maxScopes) : large;
-  return taken.map(([key]) => JSON.parse(key) as ScopeValues);
+  const growth = Math.max(1, judgedRows / total);
+  return [...sizes].map(([key, size]) => ({ values: JSON.parse(key) as ScopeValues, rows: size * growth }));
 }
 
 /**
  * Adds the planned indexes to the project as one more candidate. A generated corpus takes its first scopes
- * from the values that candidates' indexes name, so the rehearsal then probes the real scopes.
+ * from the values that candidates' indexes name, so the rehearsal then probes the real scopes. Scopes that were
+ * chosen by size are left out: they might take every scope of the corpus, and none would be measured without an index.
  */
-export function withPlannedScopes({ builds }: MigrationPlan, project: Project): Project {
+export function withPlannedScopes({ builds, scopeSets }: MigrationPlan, project: Project): Project {
   const statements = builds
     .filter(isSingleIndex)
+    .filter(({ scopeSet }) => !scopeSets.some(({ name }) => name === scopeSet))
     .map(({ table, body }) => `CREATE INDEX ON ${table.sqlName} ${body};`);
   if (statements.length === 0) return project;
   const planned = parseCandidate('', { file: '', text: statements.join('\n') }, []);

@@ -18,7 +18,7 @@ import { isSetByQuery, type CandidateSetting, type ProjectQuery } from '../../..
 import { storageLevels } from './plan.js';
 
 /** Storing any other setting could change the plans or the results of statements that were never measured. */
-const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);
+export const SAFE_TO_STORE = new RegExp(`^(${METHOD_PATTERN}[.]|plan_cache_mode$|work_mem$)`);
 
 /** Whether a migration can store the setting. If it cannot, the application must set it. */
 export function canBeStored(setting: CandidateSetting, queries: readonly ProjectQuery[]): boolean {

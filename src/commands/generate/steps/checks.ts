@@ -11,7 +11,7 @@ import {
   type ReversibleChange,
   type SingleIndex,
 } from '../plan/plan.js';
-import { FUNCTION_FINGERPRINT_SQL } from '../plan/schema-changes.js';
+import { FUNCTION_FINGERPRINT_SQL } from '../plan/definitions.js';
 import {
   doBlock,
   forEachRow,
@@ -21,7 +21,8 @@ import {
   refuseIf,
   rolledBackBlock,
 } from '../sql-text.js';
-import { indexRowsQuery, scopesTable } from './indexes.js';
+import { indexRowsQuery } from './indexes.js';
+import { INDEXES, scopeSetCondition, scopesTable } from './scopes.js';
 import { storedValueCheck, storePrivilegeCheck } from './settings.js';
 import type { FormatCapabilities, MigrationStep } from './step.js';
 
@@ -107,17 +108,19 @@ function partitionChecks(index: IndexSet): string[] {
   ];
 }
 
+/** The lookup has a limit of its own, but on a partitioned table each scope gets an index for each partition. */
 function scopeCountCheck(set: IndexPerScope): string {
   const { sqlName, partitions } = set.table;
-  const leaves = partitions ? `, pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE isleaf` : '';
-  const limit = refuseIf(`(SELECT count(*) FROM ${scopesTable(set)}${leaves}) > ${MAX_SCOPES}`, {
-    message: `the scopes would get more than ${formatInteger(MAX_SCOPES)} indexes`,
-    hint: 'Each index costs every query a lock and planning time. Raise min-rows in the candidate.',
-  });
-  return `${limit}
-IF NOT EXISTS (SELECT FROM ${scopesTable(set)}) THEN
+  const warning = `IF NOT EXISTS (SELECT FROM ${scopesTable(set)}) THEN
   RAISE WARNING 'no scope has ${set.minRows} rows yet, so none gets an index of its own';
 END IF;`;
+  if (!partitions) return warning;
+  const indexes = `SELECT count(*) FROM ${scopesTable(set)}, pg_partition_tree(${oneLineLiteral(sqlName)}) WHERE isleaf`;
+  const limit = refuseIf(`(${indexes}) > ${MAX_SCOPES}`, {
+    message: `the scopes would get more than ${formatInteger(MAX_SCOPES)} indexes`,
+    hint: 'Each index costs every query a lock and planning time. Lower max-scopes in the candidate.',
+  });
+  return `${limit}\n${warning}`;
 }
 
 /** Refuses to replace a function that was edited by hand, because the opposite migration could not restore the edit. */
@@ -171,9 +174,14 @@ ${indented(
   CONTINUE;
 END IF;`;
 
-/** Checks that an existing index with the name of one in the plan also has its definition. */
+/**
+ * Checks that an existing index with the name of one in the plan also has its definition. The index of a scope that is
+ * named is left out, since its name holds a hash of its definition.
+ */
 export function definitionCheckSteps({ builds, drops }: MigrationPlan): MigrationStep[] {
-  const sets = [...builds, ...drops.filter(isSingleIndex)].sort((a, b) => (a.name < b.name ? -1 : 1));
+  const sets = [...builds, ...drops.filter(isSingleIndex)]
+    .filter((set) => !isNamedScope(set))
+    .sort((a, b) => (a.name < b.name ? -1 : 1));
   if (sets.length === 0) return [];
   // If an index to be dropped is missing, an earlier attempt may have dropped it, or it may exist under another name.
   const maybeRenamed = drops.filter(isSingleIndex).filter(({ retired }) => retired?.isOnlyCopy);
@@ -193,12 +201,22 @@ export function definitionCheckSteps({ builds, drops }: MigrationPlan): Migratio
 }
 
 /** Checks that every new index is valid. IF NOT EXISTS skips an INVALID index, and a user can tell a tool to skip a failed build. */
-export function validityCheckSteps(builds: readonly IndexSet[]): MigrationStep[] {
+export function validityCheckSteps(
+  builds: readonly IndexSet[],
+  { isStepwise }: FormatCapabilities,
+): MigrationStep[] {
   if (builds.length === 0) return [];
-  const listed = builds.filter(isSingleIndex);
+  // Only a build in a file of its own can be skipped. Otherwise the scopes' indexes all exist, and are found by their prefix.
+  const isFoundByPrefix = (index: SingleIndex) => isNamedScope(index) && !isStepwise;
+  const singles = builds.filter(isSingleIndex);
+  const listed = singles.filter((index) => !isFoundByPrefix(index));
+  const prefixes = singles
+    .filter(isFoundByPrefix)
+    .map(({ scopeSet = '', table }) => scopeSetCondition(scopeSet, table));
   const names = [
     ...(listed.length > 0 ? [`SELECT unnest(${nameArray(listed)})`] : []),
     ...builds.filter(isPerScope).map((set) => `SELECT name FROM ${scopesTable(set)}`),
+    ...unique(prefixes).map((condition) => `SELECT oid::regclass::text FROM ${INDEXES}\nWHERE ${condition}`),
   ];
   const isInvalid = 'NOT EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass(built) AND indisvalid)';
   const check = refuseIf(isInvalid, {
@@ -208,6 +226,10 @@ export function validityCheckSteps(builds: readonly IndexSet[]): MigrationStep[]
   });
   const sql = doBlock(forEachRow('built', names.join('\nUNION ALL '), check), ['built text']);
   return [{ kind: 'changes', name: 'CHECK_BUILT', why: 'Go on only when every new index is valid.', sql }];
+}
+
+function isNamedScope(set: IndexSet): boolean {
+  return set.kind === 'one' && set.scopeSet !== undefined;
 }
 
 function nameArray(indexes: readonly SingleIndex[]): string {

@@ -2,7 +2,8 @@
 //
 // CONCURRENTLY does not work on a partitioned table. There, each partition's index is built concurrently and
 // attached to an empty index made with ON ONLY, which becomes valid when the last one is attached.
-import { formatForEachDirective, measuredWithoutComment } from '../../../project/index.js';
+import { unique, uniqueBy } from '../../../core/index.js';
+import { measuredWithoutComment } from '../../../project/index.js';
 import {
   hashedIndexName,
   indexNamePrefix,
@@ -12,10 +13,9 @@ import {
   printName,
 } from '../../../sql/index.js';
 import {
-  fillIndexTemplate,
+  indexBody,
   isPerScope,
   isSingleIndex,
-  type IndexPerScope,
   type IndexSet,
   type PlannedPartition,
   type SingleIndex,
@@ -28,11 +28,12 @@ import {
   oneLineLiteral,
   qualifiedIndexName,
 } from '../sql-text.js';
+import { declareScopeSet } from '../plan/scope-sets.js';
+import { INDEXES, onTableCondition, scopeSetCondition, scopesTable } from './scopes.js';
 import { BRIEF_TIMEOUT, NO_TIMEOUT, withBriefTimeout } from './settings.js';
 import { changeStep, withComment, type FormatCapabilities, type MigrationStep } from './step.js';
 
 const LEFT_INVALID = 'An interrupted build leaves an INVALID index, which IF NOT EXISTS would take for done.';
-const INDEXES = 'pg_index JOIN pg_class ON oid = indexrelid';
 
 export function buildIndexSteps(
   sets: readonly IndexSet[],
@@ -40,14 +41,11 @@ export function buildIndexSteps(
 ): MigrationStep[] {
   if (sets.length === 0) return [];
   if (capabilities.canRunQueryResults) {
-    return [dropInvalid(sets), ...withComment('Build what is not there yet.', sets.map(buildSet))];
+    return [dropInvalid(sets), ...sets.map(buildSet)];
   }
   const indexes = sets.filter(isSingleIndex).flatMap(leafIndexes);
   if (capabilities.isStepwise) return indexes.map(buildOnce);
-  return [
-    ...setAsideInvalid(indexes),
-    ...withComment('Build what is not there yet.', indexes.map(buildIfMissing)),
-  ];
+  return [...setAsideInvalid(sets, indexes), ...indexes.map(buildIfMissing)];
 }
 
 /** A partitioned index can only be dropped as a whole, and not concurrently. */
@@ -87,13 +85,16 @@ export function indexCommentSteps(sets: readonly IndexSet[]): MigrationStep[] {
 }
 
 function buildSet(set: IndexSet): MigrationStep {
-  if (set.table.partitions) return buildOnPartitions(set);
-  if (set.kind === 'one') return buildIfMissing(set);
-  return {
-    kind: 'yields',
-    sql: `SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON %s %s', (parse_ident(name))[2], on_table, definition)
-FROM ${scopesTable(set)} ORDER BY name`,
-  };
+  if (set.kind === 'one') {
+    if (!set.table.partitions) return buildIfMissing(set);
+    const why = `Partition by partition: CREATE INDEX ${printName(set.name)} ON ${set.table.sqlName} ${indexBody(set)}`;
+    return { kind: 'yields', why, sql: buildOnPartitionsSql(set) };
+  }
+  const sql = set.table.partitions
+    ? buildOnPartitionsSql(set)
+    : `SELECT format('CREATE INDEX CONCURRENTLY IF NOT EXISTS %I ON %s %s', (parse_ident(name))[2], on_table, definition)
+FROM ${scopesTable(set)} ORDER BY place`;
+  return { kind: 'yields', declaration: declareScopeSet(set), sql };
 }
 
 function buildIfMissing({ name, table, body }: SingleIndex): MigrationStep {
@@ -104,7 +105,8 @@ function buildIfMissing({ name, table, body }: SingleIndex): MigrationStep {
 
 /** The build for a stepwise format. It has no IF NOT EXISTS, so a rerun fails on the INVALID index of an interrupted build. */
 function buildOnce(index: SingleIndex): MigrationStep {
-  const { name, table, body } = index;
+  const { name, table, body, isInProduction } = index;
+  if (isInProduction) return buildIfMissing(index);
   return {
     kind: 'changes',
     why: `If this is interrupted, wait until pg_stat_progress_create_index shows no build, run ${dropConcurrently(index).sql}, and apply this file again. That session lacks the first file's settings: if the database has timeouts, turn statement_timeout and lock_timeout off in the connection's options.`,
@@ -133,43 +135,47 @@ WHERE ${condition}`,
 }
 
 function dropInvalid(sets: readonly IndexSet[]): MigrationStep {
-  const members = sets.map(memberCondition).join('\n  OR ');
   return {
-    ...dropWhere(`NOT indisvalid AND relkind = 'i' AND (\n  ${members}\n)`),
+    ...dropWhere(invalidCondition(sets)),
     name: 'DROP_INVALID',
     why: LEFT_INVALID,
   };
 }
 
-/** A DO block can tell whether an index is INVALID, but cannot drop it concurrently. So it renames the index, and a later statement drops that name. */
-function setAsideInvalid(indexes: readonly SingleIndex[]): MigrationStep[] {
-  const aside = (index: SingleIndex) => ({
-    ...index,
-    name: hashedIndexName('advisor_invalid', index.name),
-    retired: undefined,
-  });
-  const renames = indexes.map(
-    (index) => `IF EXISTS (SELECT FROM pg_index WHERE ${memberCondition(index)} AND NOT indisvalid) THEN
-  ALTER INDEX ${qualifiedIndexName(index)} RENAME TO ${aside(index).name};
-END IF;`,
-  );
-  if (renames.length === 0) return [];
+/**
+ * A DO block can tell whether an index is INVALID, but cannot drop it concurrently. So it renames the index, and a later
+ * statement drops that name. The builds run one at a time, so an interruption leaves no more than one.
+ */
+function setAsideInvalid(sets: readonly IndexSet[], indexes: readonly SingleIndex[]): MigrationStep[] {
+  const [first] = indexes;
+  if (!first) return [];
+  const name = hashedIndexName('advisor_invalid', first.name);
+  const rename = `SELECT indexrelid INTO invalid FROM ${INDEXES}
+WHERE ${invalidCondition(sets)};
+IF FOUND THEN
+  EXECUTE format('ALTER INDEX %s RENAME TO ${name}', invalid);
+END IF;`;
+  const drops = uniqueBy(indexes, ({ schema }) => schema).map((index) => ({
+    ...dropConcurrently({ ...index, name, retired: undefined }),
+    name: 'DROP_INVALID',
+  }));
   return withComment(`${LEFT_INVALID} Set it aside, and drop it.`, [
-    changeStep(doBlock(renames.join('\n'))),
-    ...indexes.map(aside).map(dropConcurrently),
+    changeStep(doBlock(rename, ['invalid regclass']), { name: 'SET_ASIDE_INVALID' }),
+    ...drops,
   ]);
 }
 
+function invalidCondition(sets: readonly IndexSet[]): string {
+  return `NOT indisvalid AND relkind = 'i' AND (\n  ${unique(sets.map(memberCondition)).join('\n  OR ')}\n)`;
+}
+
 /** A query that returns every statement needed to index the partitions that exist when the migration runs. */
-function buildOnPartitions(set: IndexSet): MigrationStep {
+function buildOnPartitionsSql(set: IndexSet): string {
   const member = memberNameSql(oneLineLiteral(indexNamePrefix(set.name)), [
     '(parse_ident(wanted.name))[2]',
     'own.relname',
   ]);
-  return {
-    kind: 'yields',
-    name: 'BUILD_ON_PARTITIONS',
-    sql: `WITH part AS (
+  return `WITH part AS (
   SELECT wanted.name AS root, definition, relid, parentrelid, level, isleaf, own.relnamespace::regnamespace AS schema,
     CASE level WHEN 0 THEN (parse_ident(wanted.name))[2]
       ELSE ${member} END AS name
@@ -190,8 +196,7 @@ WHERE statement IS NOT NULL AND NOT EXISTS (
   SELECT FROM pg_partition_tree(to_regclass(part.root)) AS done JOIN pg_index ON indexrelid = done.relid
   WHERE indrelid = part.relid
 )
-ORDER BY part.root, part.level, part.name, place`,
-  };
+ORDER BY part.root, part.level, part.name, place`;
 }
 
 /** The indexes that hold an index's rows: the index itself, or one on each partition in the schema. */
@@ -252,57 +257,13 @@ export function indexRowsQuery(sets: readonly IndexSet[]): string {
   ].join('\nUNION ALL ');
 }
 
-/** The temporary table in which the migration keeps the scopes that it has looked up. */
-export function scopesTable({ name }: IndexPerScope): string {
-  return `pg_temp.${printName(name)}`;
-}
-
-/** The steps that look up the large scopes once, and save them in `scopesTable`. */
-export function findScopesSteps(set: IndexPerScope): MigrationStep[] {
-  const { schema, name, table, minRows, maxScopes } = set;
-  const columns = set.columns.map(printName);
-  const joined = columns.join(', ');
-  const grouped = columns.map((column) => `scope.${column}`).join(', ');
-  const template = set.template.map((part) => (typeof part === 'string' ? part.replaceAll('%', '%%') : part));
-  return [
-    {
-      kind: 'prepares',
-      why: 'Fail, rather than miss the scopes that row-level security would hide.',
-      sql: 'SET row_security = off',
-    },
-    {
-      kind: 'prepares',
-      why: 'Find the scopes that get an index. advisor reads the next two lines, to give its sandbox the same.',
-      declaration: [
-        formatForEachDirective({ columns, minRows, maxScopes }),
-        `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${fillIndexTemplate(set, (column) => `:'${set.columns[column] ?? ''}'`)};`,
-      ],
-      sql: `CREATE TEMP TABLE IF NOT EXISTS ${printName(name)} AS
-SELECT format('%I.%I', ${oneLineLiteral(schema)}, ${memberNameSql(oneLineLiteral(name), columns)}) AS name,
-  ${oneLineLiteral(table.sqlName)} AS on_table,
-  format(${inlineSql(fillIndexTemplate({ template }, (column) => `%${column + 1}$L`))}, ${joined}) AS definition
-FROM ${table.sqlName} AS scope
-WHERE ${columns.map((column) => `${column} IS NOT NULL`).join(' AND ')}
-GROUP BY ${grouped}
-HAVING count(*) >= ${minRows}${maxScopes ? `\nORDER BY count(*) DESC, ${grouped}\nLIMIT ${maxScopes}` : ''}`,
-    },
-    { kind: 'prepares', sql: 'RESET row_security' },
-  ];
-}
-
-export function dropScopesTableStep(set: IndexPerScope): MigrationStep {
-  const waives = { rule: 'ban-drop-table', reason: "it is this migration's own temporary table" };
-  return changeStep(`DROP TABLE IF EXISTS ${scopesTable(set)}`, { waives });
-}
-
-/** A condition on pg_index joined to pg_class. It holds for each index of the set, and for their partitions' indexes. */
+/**
+ * A condition on pg_index joined to pg_class. It holds for each index of the set, and for their partitions' indexes.
+ * For one scope's index, it holds for those of all scopes.
+ */
 function memberCondition(set: IndexSet): string {
-  const { sqlName, partitions } = set.table;
-  if (set.kind === 'one' && !partitions) {
-    return `indexrelid = to_regclass(${indexLiteral(set)})`;
-  }
-  const table = partitions
-    ? `IN (SELECT relid FROM pg_partition_tree(${oneLineLiteral(sqlName)}))`
-    : `= ${oneLineLiteral(sqlName)}::regclass`;
-  return `indrelid ${table} AND relname ~ ${oneLineLiteral(memberPattern(indexNamePrefix(set.name)))}`;
+  const scopeSet = set.kind === 'one' ? set.scopeSet : set.name;
+  if (scopeSet !== undefined) return scopeSetCondition(scopeSet, set.table);
+  if (!set.table.partitions) return `indexrelid = to_regclass(${indexLiteral(set)})`;
+  return `${onTableCondition(set.table)} AND relname ~ ${oneLineLiteral(memberPattern(indexNamePrefix(set.name)))}`;
 }

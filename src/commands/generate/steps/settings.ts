@@ -22,26 +22,27 @@ export const NO_TIMEOUT = 'SET statement_timeout = 0';
 /** A graph index is a little larger in memory than on disk. */
 const MEMORY_HEADROOM = 1.25;
 
+const TIMEOUTS = `'statement_timeout', 'lock_timeout', 'transaction_timeout'`;
+
 /** The settings are looked up in pg_settings, because transaction_timeout exists only from Postgres 17 on. */
 const FROM_CHANGED_SETTINGS = `FROM pg_settings
-WHERE name IN ('statement_timeout', 'lock_timeout', 'transaction_timeout', 'maintenance_work_mem')`;
+WHERE name IN (${TIMEOUTS}, 'maintenance_work_mem')`;
 
 const THIS_DATABASE = '(SELECT oid FROM pg_database WHERE datname = current_database())';
 
 export function sessionSetupSteps(memories: readonly BuildMemory[]): MigrationStep[] {
-  const timeouts = [
-    NO_TIMEOUT,
-    'SET lock_timeout = 0',
-    `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`,
-  ];
   return [
     {
       kind: 'prepares',
       name: 'SAVE_SETTINGS',
-      why: 'A build may take hours, and ends by waiting for older transactions. A timeout would throw that work away. Its waits hold up no reader or writer.',
       sql: `SELECT set_config('advisor.' || name, setting, false) ${FROM_CHANGED_SETTINGS}`,
     },
-    ...timeouts.map((sql): MigrationStep => ({ kind: 'prepares', sql })),
+    {
+      kind: 'prepares',
+      name: 'LIFT_TIMEOUTS',
+      why: 'A build may take hours, and ends by waiting for older transactions. A timeout would throw that work away. Its waits hold up no reader or writer.',
+      sql: `SELECT set_config(name, '0', false) FROM pg_settings\nWHERE name IN (${TIMEOUTS})`,
+    },
     ...withComment(
       'A build that outgrows its memory slows sharply. Ask for the measured size of the index and a quarter more, up to shared_buffers.',
       memories.map(raiseMemory),
@@ -91,7 +92,7 @@ export function storeSettingSteps(plan: MigrationPlan): MigrationStep[] {
 
 export function loadPgvectorStep({ vectorSchema }: MigrationPlan): MigrationStep {
   const why = 'Until pgvector is loaded in this session, only a superuser may store its settings.';
-  return changeStep(`SELECT '[1]'::${vectorSchema}.vector`, { why });
+  return changeStep(`SELECT '[1]'::${vectorSchema}.vector`, { name: 'LOAD_PGVECTOR', why });
 }
 
 /** Stores the settings and rolls that back, so that a missing privilege stops the migration before the builds. */

@@ -5,10 +5,9 @@ import {
   buildIndexSteps,
   dropIndexSteps,
   dropPartitionedSteps,
-  dropScopesTableStep,
-  findScopesSteps,
   indexCommentSteps,
 } from './indexes.js';
+import { dropScopesTableStep, findScopesSteps, labelScopeSetStep } from './scopes.js';
 import {
   loadPgvectorStep,
   RESTORE_SESSION,
@@ -33,7 +32,7 @@ export function planToStages(
   const { builds, drops, tables } = plan;
   const perScope = builds.filter(isPerScope);
   const isLongRunning = tables.length > 0;
-  const analyzeSteps = tables.map(({ sqlName }) => changeStep(`ANALYZE ${sqlName}`));
+  const analyzeSteps = tables.map(({ sqlName }) => changeStep(`ANALYZE ${sqlName}`, { name: 'ANALYZE' }));
   return {
     isLongRunning,
     opening: [
@@ -46,16 +45,14 @@ export function planToStages(
     builds: buildIndexSteps(builds, capabilities),
     handover: [
       ...(capabilities.canRunQueryResults ? [] : attachPartitionSteps(builds)),
-      ...validityCheckSteps(builds),
+      ...validityCheckSteps(builds, capabilities),
       ...indexCommentSteps(builds),
+      ...plan.scopeSets.map(labelScopeSetStep),
       ...defineObjects(plan.replacements, plan),
       ...storeSettingSteps(plan),
       ...dropPartitionedSteps(drops),
     ],
-    drops: withComment(
-      builds.length > 0 ? 'Only now can the old go.' : 'This lets reads and writes go on.',
-      dropIndexSteps(drops, capabilities),
-    ),
+    drops: dropIndexSteps(drops, capabilities),
     closing: [
       ...plan.removals.map(removeObject),
       ...withComment('The planner needs fresh statistics.', analyzeSteps),
@@ -68,12 +65,13 @@ export function planToStages(
 function defineObjects(objects: readonly ReversibleChange[], plan: MigrationPlan): MigrationStep[] {
   const steps = objects.map(({ apply, routine }) => changeStep(apply, { verbatim: routine !== undefined }));
   if (!objects.some(({ routine }) => routine)) return steps;
+  if (objects.every(({ onlySettings }) => onlySettings)) return [loadPgvectorStep(plan), ...steps];
   const why = "A function's body is read under its caller's search path, not under this one.";
   return [
     loadPgvectorStep(plan),
-    changeStep('SET check_function_bodies = off', { why }),
+    changeStep('SET check_function_bodies = off', { name: 'TRUST_BODIES', why }),
     ...steps,
-    changeStep('RESET check_function_bodies'),
+    changeStep('RESET check_function_bodies', { name: 'CHECK_BODIES' }),
   ];
 }
 

@@ -12,7 +12,7 @@ export interface MigrationStep {
   readonly kind: 'prepares' | 'changes' | 'yields';
   /** The comment above the statement. */
   readonly why?: string;
-  /** A name for a long statement. A format that writes code makes it a constant at the end of the file. */
+  /** Set on a guard. A format that writes code makes it a constant at the end of the file, so that the DDL comes first. */
   readonly name?: string;
   /** Comment lines that advisor reads back from the migration. They are never wrapped. */
   readonly declaration?: readonly string[];
@@ -46,7 +46,7 @@ export interface MigrationStages {
 const WIDTH = 95;
 
 /** A comment line that starts like this would be read as a directive by a migration tool, by squawk or by advisor. */
-const MARKER = /^(\+goose|migrate:|squawk-|advisor:|(up|down|undo|rollback)\b|pg-delta:)/i;
+const MARKER = /^(migrate:|squawk-|advisor:|(up|down|undo|rollback)\b|pg-delta:)/i;
 
 /** squawk treats a timeout of 0 as a missing timeout. */
 const IGNORE_TIMEOUT_RULES =
@@ -74,25 +74,17 @@ export function commentBlock(mark: string, paragraphs: readonly string[]): strin
   return paragraphs
     .map((paragraph) =>
       wrap(paragraph)
+        // goose looks for its marker anywhere in a comment.
+        .map((line) => line.replaceAll('+goose', '+ goose'))
         .map((line) => `${mark} ${MARKER.test(line) ? '. ' : ''}${line}`.trimEnd())
         .join('\n'),
     )
     .join(`\n${mark}\n`);
 }
 
-/** Prints each step under its comments. A step that has a comment gets a blank line before it. */
-export function printSteps(
-  mark: string,
-  steps: readonly MigrationStep[],
-  print: (step: MigrationStep) => string,
-): string {
-  return steps
-    .flatMap((step, index) => [
-      ...(step.why === undefined ? [] : [...(index > 0 ? [''] : []), commentBlock(mark, [step.why])]),
-      ...(step.declaration ?? []).map((line) => `${mark} ${oneLine(line)}`),
-      print(step),
-    ])
-    .join('\n');
+/** Writes lines that advisor reads back as comments, without wrapping them. */
+export function commentLines(mark: string, lines: readonly string[]): string[] {
+  return lines.map((line) => `${mark} ${oneLine(line)}`);
 }
 
 /** Prints steps as a SQL script. `enclose` lets a format put its own markers around each statement. */
@@ -101,10 +93,16 @@ export function printSql(
   { isLongRunning }: Pick<MigrationStages, 'isLongRunning'>,
   enclose = (statement: string) => statement,
 ): string {
-  const statements = printSteps('--', steps, ({ sql, kind, waives }) => {
-    const waiver = waives ? `-- squawk-ignore ${waives.rule} -- ${waives.reason}\n` : '';
-    return enclose(`${waiver}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`);
-  });
+  const statements = steps
+    .flatMap(({ sql, kind, why, declaration = [], waives }, index) => {
+      const waiver = waives ? `-- squawk-ignore ${waives.rule} -- ${waives.reason}\n` : '';
+      return [
+        ...(why === undefined ? [] : [...(index > 0 ? [''] : []), commentBlock('--', [why])]),
+        ...commentLines('--', declaration),
+        enclose(`${waiver}${sql}${kind === 'yields' ? '\n\\gexec' : ';'}`),
+      ];
+    })
+    .join('\n');
   return isLongRunning ? `${IGNORE_TIMEOUT_RULES}\n${statements}` : statements;
 }
 

@@ -119,7 +119,7 @@ export function tierOutgrown(
       query: query.name,
       cause,
       message: `The scope ${cause}, though one of ${count(threshold, 'row')} has one.${more}`,
-      help: 'run the migration that builds the per-scope indexes again',
+      help: 'give it an index like theirs. If advisor wrote their migration, advisor generate --url does that',
     },
   ];
 }

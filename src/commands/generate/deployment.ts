@@ -1,0 +1,82 @@
+// The order in which to deploy a fix that has both a migration and a change to the application.
+import { formatScore, list, meetsBar, type DeploymentState } from '../../core/index.js';
+import { judgeSlices, sliceId, type Trial } from '../../measure/index.js';
+import type { Project } from '../../project/index.js';
+import { EMPTY_PLAN, type IndexSet, type MigrationPlan } from './plan/plan.js';
+
+export type StateName = DeploymentState['state'];
+
+/** The trials of each state, all on the same builds. A state in which a statement cannot run has none. */
+export type StateTrials = ReadonlyMap<StateName | 'today', readonly Trial[] | undefined>;
+
+/** A score must fall by more than this to count, since new indexes change which slices are probed for how long. */
+const NOTICEABLE_FALL = 0.05;
+
+/** Takes the drops of the old indexes out of a plan. Those of a set that is only being brought up to date stay. */
+export function splitOffDrops(plan: MigrationPlan): { first: MigrationPlan; later?: MigrationPlan } {
+  const isOld = (set: IndexSet) => set.kind === 'one' && set.scopeSet === undefined;
+  if (!plan.drops.some(isOld)) return { first: plan };
+  const { builds, additions, tables, vectorSchema } = plan;
+  const drops = plan.drops.filter((set) => !isOld(set));
+  const touchesTables = builds.length + drops.length + additions.length > 0;
+  return {
+    first: { ...plan, drops, tables: touchesTables ? tables : [] },
+    later: { ...EMPTY_PLAN, drops: plan.drops.filter(isOld), tables, vectorSchema },
+  };
+}
+
+/** Compares each state with today's, slice by slice. */
+export function judgeStates(trials: StateTrials, project: Project): DeploymentState[] {
+  const slicesOf = (state: StateName | 'today') => judgeSlices(trials.get(state) ?? [], project);
+  const today = new Map(slicesOf('today').map((slice) => [sliceId(slice), slice]));
+  return [...trials.keys()].flatMap((state) => {
+    if (state === 'today') return [];
+    const slices = slicesOf(state);
+    if (slices.length === 0) return { state, isWorse: true, recall: null, fill: null };
+    const isWorse = slices.some((slice) => {
+      const before = today.get(sliceId(slice));
+      if (!before) return false;
+      const leaks = ({ misses }: typeof slice) => misses.some(({ rule }) => rule === 'scope-leak');
+      const hasFallen = (score: 'fill' | 'recall') => {
+        const now = slice.result.chosen[score];
+        return !meetsBar(now, project.bars[score]) && now < before.result.chosen[score] - NOTICEABLE_FALL;
+      };
+      return hasFallen('fill') || hasFallen('recall') || (leaks(slice) && !leaks(before));
+    });
+    const lowest = (score: 'fill' | 'recall') =>
+      Math.min(...slices.map(({ result }) => result.chosen[score]));
+    return { state, isWorse, recall: lowest('recall'), fill: lowest('fill') };
+  });
+}
+
+/** Says what to deploy first, and what the searches get meanwhile. `changes` sums up the application's part. */
+export function describeOrder(states: readonly DeploymentState[], changes: string): string {
+  const find = (name: StateName) => states.find(({ state }) => state === name);
+  const migrationOnly = find('migration-only');
+  const needs = `The fix also needs a change to the application: ${changes}.`;
+  if (!migrationOnly?.isWorse) return `${needs} Apply this migration first, and then ship that.`;
+  const harm = `Without it, this migration makes a search worse than it is today${describeScores(migrationOnly)}.`;
+  return find('application-only')?.isWorse
+    ? `${needs} ${harm} So does that change without this migration, so deploy them together.`
+    : `${needs} SHIP THAT FIRST. ${harm}`;
+}
+
+/** Says that the old indexes stay, and how to drop them. */
+export function describeLaterDrop(
+  { drops }: MigrationPlan,
+  states: readonly DeploymentState[],
+  command: string,
+): string {
+  const names = drops.length > 3 ? 'the old indexes' : list(drops.map(({ name }) => name));
+  const meanwhile = states.find(({ state }) => state === 'old-index-kept');
+  const scores =
+    meanwhile && meanwhile.fill !== 1
+      ? ` Until then a search can still come back short${describeScores(meanwhile)}.`
+      : '';
+  return `Once that has shipped, run ${command} to write the migration that drops ${names}.${scores}`;
+}
+
+function describeScores({ fill, recall }: DeploymentState): string {
+  if (fill === null || recall === null) return ': it fails';
+  return ` (fill ${formatScore(fill)}, recall ${formatScore(recall)})`;
+}

@@ -1,0 +1,45 @@
+// What `advisor generate --url` reads of the live database. It only ever reads.
+import {
+  LiveSession,
+  liveValues,
+  MAX_TIMEOUT_SECONDS,
+  readProductionFacts,
+  type ProductionFacts,
+} from '../../postgres/index.js';
+import { liveSessionOptions } from '../observed/connect.js';
+import { checkWholeNumber, type RunOptions } from '../run.js';
+import type { IndexDefinition } from './plan/definitions.js';
+import { compareScopes, readLiveIndexes, type ScopeDifference } from './plan/live-scopes.js';
+import type { IndexPerScope } from './plan/plan.js';
+import type { ScopeSet } from './plan/scope-sets.js';
+
+export interface Production extends Pick<ProductionFacts, 'tableRows' | 'vectorSchema'> {
+  readonly url: string;
+  readonly indexes: readonly IndexDefinition[];
+  /** The sets of per-scope indexes that generated migrations have built there. */
+  readonly sets: readonly ScopeSet[];
+  compareScopes(set: IndexPerScope): Promise<ScopeDifference>;
+}
+
+const DEFAULT_TIMEOUT_SECONDS = 600;
+
+/** Each reading has a short session of its own, so that none stays open while the migration is rehearsed. */
+export async function readProduction(url: string, options: RunOptions): Promise<Production> {
+  const { timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, signal, onProgress } = options;
+  const seconds = checkWholeNumber('timeout', timeoutSeconds, 1, MAX_TIMEOUT_SECONDS);
+  const connection = liveSessionOptions('generate', url, seconds, signal);
+  liveValues()?.expectLiveValues();
+  onProgress?.('reading the live database');
+  const found = await LiveSession.run(connection, async (session) => ({
+    ...(await readProductionFacts(session)),
+    ...(await readLiveIndexes(session)),
+  }));
+  return {
+    ...found,
+    url,
+    compareScopes(set) {
+      onProgress?.(`counting the scopes of ${set.table.sqlName}`);
+      return LiveSession.run(connection, (session) => compareScopes(session, set, found.indexes));
+    },
+  };
+}
