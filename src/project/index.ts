@@ -59,6 +59,7 @@ export { hasInitComment, isMadeUp, isStarter, MADE_UP_CALL_COMMENT } from './cov
 export type { RpcCall, RpcConstant } from './coverage/rpc-calls.js';
 export { MAY_HAVE_DISTANCE, SOURCE_DISTANCE } from './extract/distances.js';
 export { MissingNamesError, type HoleTexts, type NameHole } from './extract/interpolations.js';
+export { lex, type Program } from './extract/lex.js';
 export { chooseReferenceName, isDescriptiveName } from './extract/names.js';
 export { extractStatements, isSelect, isSqlFile, type FoundStatement } from './extract/statements.js';
 export { isTestFile, listProjectFiles, readMatchingFiles } from './files.js';

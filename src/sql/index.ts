@@ -134,7 +134,7 @@ export {
   unrankedSql,
 } from './search/truth-sql.js';
 export { changesSharedObject, isServerWide, labelsSharedObject, rolesNamedIn } from './server-wide.js';
-export { conjunctTexts, spanOf } from './syntax/extents.js';
+export { conjunctTexts, spanOf, splitList, throughParentheses } from './syntax/extents.js';
 export {
   findNodes,
   lastNameOf,
