@@ -5,9 +5,11 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { server } from '../support/engines.js';
 import {
+  AWKWARD,
   evaluateIn,
   generateIn,
-  ITERATIVE,
+  indexedScopes,
+  STORED,
   migratedProject,
   nodePgMigrate,
   PER_SCOPE,
@@ -19,34 +21,9 @@ import {
 } from '../support/production.js';
 import { containing, failureOf, inFolder, insertRows, schemaSql } from '../support/project.js';
 
-const AWKWARD = [
-  `O'Brien "and" sons`,
-  '`; throw new Error("injected"); `',
-  '${process.exit(1)} ${flyway:user}',
-  'one\n-- migrate:down\n-- +goose Down\n\\q\r\n  two;',
-  'Ελλάδα 日本語 🦉\u2028',
-  'x'.repeat(200),
-  `${'x'.repeat(199)}y`,
-  '$$ $sql$ $_1$ 100% %1$L {a} */',
-  'C:\\new\\',
-  '',
-];
-
-const SCOPED = `${PER_SCOPE}\n${ITERATIVE}`;
+const SCOPED = `${PER_SCOPE}\n${STORED}`;
 const FILL = `INSERT INTO notes (tenant, content, embedding)
   SELECT tenant, '', array_fill(g, '{32}')::vector FROM unnest($1::text[]) AS tenant, generate_series(1, 100) AS g`;
-
-/** The scope of each partial graph, found by asking Postgres which rows its predicate takes. */
-async function indexedScopes({ column }) {
-  const predicates = await column(
-    `SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indisvalid AND indpred IS NOT NULL`,
-  );
-  const scopes = [];
-  for (const predicate of predicates) {
-    scopes.push(...(await column(`SELECT DISTINCT tenant FROM notes WHERE ${predicate}`)));
-  }
-  return scopes.sort();
-}
 
 describe.skipIf(!server).each([
   ['found when it runs', {}, ['node-pg-migrate', 'psql']],
@@ -102,7 +79,7 @@ describe('a format that cannot look scopes up', () => {
       await evaluateIn(root);
       expect(await failureOf(generateIn(root, { as: 'goose' }))).toMatchObject({
         file: 'candidates/fix.sql',
-        message: containing('cannot look up each tenant'),
+        message: containing('must name each tenant'),
         help: containing('generate.scopes'),
       });
     }));
@@ -118,7 +95,9 @@ describe('a format that cannot look scopes up', () => {
       await evaluateIn(root);
       const { migration, notes } = await generateIn(root, { candidate: 'fix', as: 'goose', dryRun: true });
       expect(new Set(migration[0].text.match(/(?<=tenant = ')\w+/g))).toEqual(new Set(['big', 'large']));
-      expect(notes).toContain('It indexes 2 scopes from rows.csv, and no other.');
+      expect(notes).toContain(
+        'It indexes 2 scopes from rows.csv. As scopes grow and leave, advisor generate --url writes the difference.',
+      );
     });
   });
 
@@ -168,7 +147,7 @@ describe('a scope that was copied from a report on generated rows', () => {
 });
 
 it('a second migration builds only the listed scopes that are new, and a misspelt column is refused', () => {
-  const candidates = { fix: `${PER_SCOPE.split('\n').slice(0, 2).join('\n')}\n${ITERATIVE}` };
+  const candidates = { fix: `${PER_SCOPE.split('\n').slice(0, 2).join('\n')}\n${STORED}` };
   return inFolder(migratedProject({ candidates }), async (root) => {
     const generateWith = async (scopes) => {
       writeFileSync(

@@ -9,7 +9,7 @@ import { checkIn, startRepository } from '../support/git.js';
 import {
   evaluateIn,
   generateIn,
-  ITERATIVE,
+  STORED,
   migratedProject,
   nodePgMigrate,
   PER_SCOPE,
@@ -21,7 +21,7 @@ import { candidateOf, inFolder, insertRows, schemaSql } from '../support/project
 const UNFILTERED = 'SELECT id FROM notes ORDER BY embedding <=> $1 LIMIT 10';
 const SMALL = { corpora: { small: { kind: 'realistic', rows: 400, scopes: 1 } } };
 const hashed = (stem, suffix = '') => expect.stringMatching(new RegExp(`^${stem}_[0-9a-f]{8}${suffix}$`));
-const perScope = hashed('notes_embedding', '_[0-9a-f]{12}');
+const perScope = hashed('notes_embedding', '_real_[01]_[0-9a-f]{12}');
 
 const WINNERS = {
   'a global index': {
@@ -40,7 +40,7 @@ const WINNERS = {
     sql: 'CREATE INDEX notes_tenant_id ON notes (tenant, id); DROP INDEX notes_hnsw;',
     indexes: ['notes_tenant_id'],
   },
-  settings: { sql: ITERATIVE, indexes: ['notes_hnsw'], settings: ['hnsw.iterative_scan=strict_order'] },
+  settings: { sql: STORED, indexes: ['notes_hnsw'], settings: ['hnsw.iterative_scan=strict_order'] },
   'an index swap': {
     project: {
       config: SMALL,
@@ -98,7 +98,7 @@ describe.skipIf(!server)('the migration for', () => {
 
 onFastestEngine('a dry run', (engine) => {
   it('rehearses with the real runner, and writes nothing', () =>
-    inFolder(migratedProject({ candidates: { fix: `${PER_SCOPE}\n${ITERATIVE}` } }), async (root) => {
+    inFolder(migratedProject({ candidates: { fix: `${PER_SCOPE}\n${STORED}` } }), async (root) => {
       await evaluateIn(root, engine);
       const result = await generateIn(root, { dryRun: true }, engine);
       expect(result).toMatchObject({
@@ -109,7 +109,7 @@ onFastestEngine('a dry run', (engine) => {
       expect(readdirSync(join(root, 'migrations'))).toHaveLength(1);
 
       const [{ text }] = result.migration;
-      expect(text).toMatch(/before .* 0\.00.*\n.*after +[\d.]+ +1\.00/);
+      expect(text).toMatch(/gets as few as\s+(\/\/ )?0 of its/);
       expect(text).toContain('Locks: SHARE UPDATE EXCLUSIVE on public.notes');
       expect(text).toMatch(/Build: .* measured on 400 rows/);
       expect(text).not.toMatch(/tenant-\d/);

@@ -18,11 +18,13 @@ CREATE INDEX notes_tenant ON notes (tenant);
 DROP INDEX notes_hnsw;`;
 
 export const ITERATIVE = 'SET LOCAL hnsw.iterative_scan = strict_order;';
+/** The same setting, for a migration to store. */
+export const STORED = 'ALTER DATABASE app SET hnsw.iterative_scan = strict_order;';
 
 /** It needs no scopes, so every format can hold it. */
 export const SWAP = `CREATE INDEX notes_wide ON notes USING hnsw (embedding vector_cosine_ops) WITH (m = 24) WHERE embedding IS NOT NULL;
 DROP INDEX notes_hnsw;
-${ITERATIVE}`;
+${STORED}`;
 
 /** A starving project under node-pg-migrate. Its bar for recall is one that no build can miss by chance. */
 export function migratedProject({ schema = schemaSql(), config = {}, files = {}, ...rest } = {}) {
@@ -40,8 +42,10 @@ export function migratedProject({ schema = schemaSql(), config = {}, files = {},
   );
 }
 
-export async function evaluateIn(root, engine = anyEngine) {
+/** A report's limit on per-scope indexes comes from timings, so `safeScopes` takes its place. */
+export async function evaluateIn(root, engine = anyEngine, safeScopes = 100) {
   const report = await evaluate({ ...engine, config: join(root, 'advisor.yaml'), builds: 1, jobs: 1 });
+  for (const { price } of report.candidates) if (price?.safeScopes) price.safeScopes.scopes = safeScopes;
   await writeReport(report, join(root, 'reports', report.id));
   return report;
 }
@@ -94,6 +98,32 @@ const INDEXES = `SELECT relname || CASE WHEN indisvalid THEN '' ELSE ' INVALID' 
 
 const SETTINGS = `SELECT concat_ws(' ', nullif(setrole, 0)::regrole, setting) FROM pg_db_role_setting, unnest(setconfig) AS setting
   WHERE setdatabase = (SELECT oid FROM pg_database WHERE datname = current_database()) ORDER BY 1`;
+
+/** The scope of each partial graph, found by asking Postgres which rows its predicate takes. */
+export async function indexedScopes({ column }, table = 'notes', scope = 'tenant') {
+  const predicates = await column(
+    `SELECT pg_get_expr(indpred, indrelid) FROM pg_index WHERE indisvalid AND indpred IS NOT NULL`,
+  );
+  const scopes = [];
+  for (const predicate of predicates) {
+    scopes.push(...(await column(`SELECT DISTINCT ${scope} FROM ${table} WHERE ${predicate}`)));
+  }
+  return scopes.sort();
+}
+
+/** Tenants whose names would break out of a literal, a comment or a file in some language or runner. */
+export const AWKWARD = [
+  `O'Brien "and" sons`,
+  '`; throw new Error("injected"); `',
+  '${process.exit(1)} ${flyway:user} #{exit 1} #$0 {x}',
+  'one\n-- migrate:down\n-- +goose Down\n\\q\r\n  two;--> statement-breakpoint',
+  'Ελλάδα 日本語 🦉\u2028',
+  'x'.repeat(200),
+  `${'x'.repeat(199)}y`,
+  '$$ $sql$ $_1$ 100% %1$L %s %(a)s {a} */ ? :name """',
+  'C:\\new\\',
+  '',
+];
 
 /** Runs a program to its end, whatever its exit code. */
 export function runProgram(file, args, options = {}) {
