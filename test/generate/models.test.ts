@@ -148,6 +148,11 @@ exports.notes = pgTable('notes', { tenant_id: text() });
     expect(after).toContain("drizzleIndex('plain').on(table.tenant_id)");
   });
 
+  it('is not confused with a copy in a script', async () => {
+    const script = { 'backfill.ts': drizzleTable('').replace('export ', '') };
+    expect(await added('drizzle', drizzleTable('', 'pgTable, text'), [PLAIN], script)).toContain("'plain'");
+  });
+
   it('keeps a BOM and CRLF', async () => {
     const stored = (text) => `\ufeff${text.replaceAll('\n', '\r\n')}`;
     const text = drizzleTable('', 'pgTable, text');
@@ -186,17 +191,7 @@ describe("Drizzle's snapshot", () => {
     expect(Object.keys(next.tables['public.notes'].indexes)).toEqual(['partial']);
   });
 
-  it('is a flat list in Drizzle 1', () => {
-    const table = { entityType: 'tables', schema: 'public', name: 'notes' };
-    const ddl = [table, { entityType: 'indexes', schema: 'public', table: 'notes', name: 'notes_hnsw' }];
-    const text = JSON.stringify({ version: '8', dialect: 'postgres', id: 'first', ddl });
-    expect(JSON.parse(nextDrizzleSnapshot(text, change))).toMatchObject({
-      prevIds: ['first'],
-      ddl: [table, { name: 'partial', with: 'm=24', where: "(tenant_id = 'acme'::text)" }],
-    });
-  });
-
-  it.each(['{"version":"5","dialect":"pg"}', '<<<<<<< HEAD'])('is not made from %s', (text) => {
+  it.each(['{"version":"10","dialect":"postgres"}', '<<<<<<< HEAD'])('is not made from %s', (text) => {
     expect(nextDrizzleSnapshot(text, change)).toBeUndefined();
   });
 });

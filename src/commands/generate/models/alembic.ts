@@ -133,8 +133,9 @@ function tableModel(program: Program, call: Call): SqlAlchemyModel | undefined {
   } = call;
   const name = stringValue(program, args.items[0]);
   // A table that is read from the database declares nothing.
-  if (name === undefined || args.items.length < 2 || entryValue(program, args, 'autoload_with'))
+  if (name === undefined || args.items.length < 2 || entryValue(program, args, 'autoload_with')) {
     return undefined;
+  }
   const isStatement = findStatements(program).some((each) => each.depth === 0 && contains(call, each));
   return {
     program,

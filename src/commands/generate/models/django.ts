@@ -116,8 +116,10 @@ function applyOperation(state: Map<string, string>, program: Program, call: Call
   const indexesOf = (owner: string) => [...state.keys()].filter((name) => state.get(name) === owner);
 
   switch (call.groups[0]) {
-    case 'AddIndex':
-      return add(argument(program, call, 'index', 1)?.start, model('model_name'));
+    case 'AddIndex': {
+      add(argument(program, call, 'index', 1)?.start, model('model_name'));
+      return;
+    }
     case 'RemoveIndex':
       state.delete(text('name', 1));
       return;
@@ -128,8 +130,9 @@ function applyOperation(state: Map<string, string>, program: Program, call: Call
     case 'CreateModel': {
       const options = argument(program, call, 'options', 2);
       const indexes = options && entryValue(program, listAt(program, options.start), 'indexes');
-      for (const { start } of (indexes && listAt(program, indexes.start))?.items ?? [])
+      for (const { start } of (indexes && listAt(program, indexes.start))?.items ?? []) {
         add(start, model('name'));
+      }
       return;
     }
     case 'RenameModel':

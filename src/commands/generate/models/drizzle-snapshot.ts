@@ -9,35 +9,40 @@ import { parseDefinition, type IndexDefinition, type IndexKey } from './definiti
 /** drizzle-kit joins the parts of an index with `;`, `--` and `,,`, and splits them there again. */
 const SEPARATOR = /;|-(?=-)|,(?=,)|[\p{Cc}\p{Zl}\p{Zp}]/gu;
 
-const VERSION_7 = z.looseObject({
+const SNAPSHOT = z.looseObject({
   version: z.literal('7'),
   dialect: z.literal('postgresql'),
   id: z.string(),
   tables: z.record(z.string(), z.looseObject({ indexes: z.record(z.string(), z.unknown()) })),
 });
 
-/** The snapshot of Drizzle 1, which is a flat list of objects. */
-const VERSION_8 = z.looseObject({
-  version: z.literal('8'),
-  dialect: z.literal('postgres'),
-  id: z.string(),
-  ddl: z.array(z.record(z.string(), z.unknown())),
-});
+type Snapshot = z.infer<typeof SNAPSHOT>;
 
-/** The snapshot after a change, or undefined if the previous one is not of a known version. */
+/** The snapshot after a change. It is undefined for another version of snapshot, such as those of Drizzle 1. */
 export function nextDrizzleSnapshot(previousSnapshotText: string, change: IndexChange): string | undefined {
   const previous = attempt((): unknown => JSON.parse(previousSnapshotText));
-  const builds = change.builds.flatMap((index) => {
-    const definition = drizzleDefinition(index);
-    return definition ? { ...index, ...definition } : [];
+  if (!isSnapshot(previous)) return undefined;
+  const tables = Object.entries(previous.tables).map(([key, table]) => {
+    const isOwn = (index: ModelIndex) => `${index.table.schema}.${index.table.name}` === key;
+    const indexes = new Map(Object.entries(table.indexes));
+    for (const { name } of change.drops.filter(isOwn)) indexes.delete(name);
+    for (const index of change.builds.filter(isOwn)) {
+      const definition = drizzleDefinition(index);
+      if (definition && !indexes.has(index.name)) {
+        indexes.set(index.name, snapshotEntry(index.name, definition));
+      }
+    }
+    return [key, { ...table, indexes: Object.fromEntries(indexes) }] as const;
   });
-  // What zod returns has its keys in another order, so the object that it checked is used.
-  const matches = <T>(schema: z.ZodType<T>, value: unknown): value is T => schema.safeParse(value).success;
-  if (matches(VERSION_7, previous))
-    return JSON.stringify(nextVersion7(previous, builds, change.drops), null, 2);
-  if (matches(VERSION_8, previous))
-    return JSON.stringify(nextVersion8(previous, builds, change.drops), null, 2);
-  return undefined;
+  const next = {
+    ...previous,
+    id: randomUUID(),
+    prevId: previous.id,
+    tables: Object.fromEntries(tables),
+    // This lists what the migration renames.
+    _meta: { columns: {}, schemas: {}, tables: {} },
+  };
+  return JSON.stringify(next, null, 2);
 }
 
 /** The definition that both the model and the snapshot hold, or undefined if Drizzle cannot declare the index. */
@@ -54,85 +59,28 @@ export function drizzleDefinition({ name, body }: ModelIndex): IndexDefinition |
   };
 }
 
-type Build = ModelIndex & IndexDefinition;
-
-function nextVersion7(
-  previous: z.infer<typeof VERSION_7>,
-  builds: readonly Build[],
-  drops: readonly ModelIndex[],
-) {
-  const tables = Object.entries(previous.tables).map(([key, table]) => {
-    const isOwn = (index: ModelIndex) => `${index.table.schema}.${index.table.name}` === key;
-    const kept = Object.entries(table.indexes).filter(
-      ([name]) => !drops.some((each) => isOwn(each) && each.name === name),
-    );
-    const added = builds
-      .filter((build) => isOwn(build) && !kept.some(([name]) => name === build.name))
-      .map(({ name, keys, where, method, options }) => {
-        const columns = keys.map(({ column, sql, isDescending, hasNullsFirst, operatorClass }) => ({
-          expression: column ?? sql,
-          isExpression: column === undefined,
-          asc: !isDescending,
-          nulls: hasNullsFirst ? 'first' : 'last',
-          opclass: operatorClass || undefined,
-        }));
-        const index = {
-          name,
-          columns,
-          isUnique: false,
-          where,
-          concurrently: false,
-          method,
-          with: Object.fromEntries(options),
-        };
-        return [name, index] as const;
-      });
-    return [key, { ...table, indexes: Object.fromEntries([...kept, ...added]) }] as const;
-  });
-  return {
-    ...previous,
-    id: randomUUID(),
-    prevId: previous.id,
-    tables: Object.fromEntries(tables),
-    // This lists what the migration renames.
-    _meta: { columns: {}, schemas: {}, tables: {} },
-  };
+/** This only checks the value, because the copy that zod returns has its keys in another order. */
+function isSnapshot(value: unknown): value is Snapshot {
+  return SNAPSHOT.safeParse(value).success;
 }
 
-function nextVersion8(
-  previous: z.infer<typeof VERSION_8>,
-  builds: readonly Build[],
-  drops: readonly ModelIndex[],
-) {
-  const isEntity = (entityType: string, schema: string, name: string) => (entity: Record<string, unknown>) =>
-    entity.entityType === entityType && entity.schema === schema && entity.name === name;
-  const isIndex = ({ table, name }: ModelIndex) => isEntity('indexes', table.schema, name);
-  const kept = previous.ddl.filter((entity) => !drops.some((index) => isIndex(index)(entity)));
-  const added = builds
-    .filter(
-      (build) =>
-        kept.some(isEntity('tables', build.table.schema, build.table.name)) && !kept.some(isIndex(build)),
-    )
-    .map(({ name, table, keys, where, method, options }) => ({
-      nameExplicit: true,
-      columns: keys.map(({ column, sql, isDescending, hasNullsFirst, operatorClass }) => ({
-        value: column ?? sql,
-        isExpression: column === undefined,
-        asc: !isDescending,
-        nullsFirst: hasNullsFirst,
-        opclass: operatorClass ? { name: operatorClass, default: false } : null,
-      })),
-      isUnique: false,
-      where: where ?? null,
-      with: options.map((option) => option.join('=')).join(', '),
-      method,
-      concurrently: false,
-      name,
-      entityType: 'indexes',
-      schema: table.schema,
-      table: table.name,
-    }));
-  return { ...previous, id: randomUUID(), prevIds: [previous.id], ddl: [...kept, ...added], renames: [] };
+function snapshotEntry(name: string, { keys, where, method, options }: IndexDefinition) {
+  const columns = keys.map(({ column, sql, isDescending, hasNullsFirst, operatorClass }) => ({
+    expression: column ?? sql,
+    isExpression: column === undefined,
+    asc: !isDescending,
+    nulls: hasNullsFirst ? 'first' : 'last',
+    opclass: operatorClass || undefined,
+  }));
+  return {
+    name,
+    columns,
+    isUnique: false,
+    where,
+    concurrently: false,
+    method,
+    with: Object.fromEntries(options),
+  };
 }
 
 /** Drizzle keeps no order or operator class beside an expression, so they become part of its SQL. */
@@ -154,8 +102,9 @@ function withoutSeparators(sql: string): string {
     text.replace(SEPARATOR, (character) => prefix + character.charCodeAt(0).toString(16).padStart(4, '0'));
   const edits = tokensOf(sql).flatMap((token) => {
     if (token.text.search(SEPARATOR) < 0) return [];
-    if (token.text.startsWith('"'))
+    if (token.text.startsWith('"')) {
       return { ...token, text: `U&${escape(token.text.replaceAll('\\', '\\\\'), '\\')}` };
+    }
     // A literal that has a backslash is already an E string.
     return { ...token, text: escape(token.text.replace(/^'/, "E'"), '\\u') };
   });

@@ -52,7 +52,8 @@ const factoriesCache = new WeakMap<Program, TableFactory[]>();
 export const drizzle: Orm<DrizzleModel> = {
   title: 'Drizzle',
   path: /\.[cm]?[jt]s$/,
-  text: /drizzle-orm\/pg-core|\bpg(?:Table|Schema)/,
+  // drizzle-kit reads only what a file exports, so a script's own copy of a table is no model.
+  text: /^(?=[^]*(?:(?:^|\n)export|\bexports)\b)[^]*(?:drizzle-orm\/pg-core|\bpg(?:Table|Schema))/,
   howToAdd: "to the table's third argument",
 
   findModels(program, all) {

@@ -163,8 +163,9 @@ function addImport(program: Program, { name, module }: Export, local: string, of
     : `import { ${binding} } from ${from}`;
   const ending = codeOf(program, anchor).endsWith(';') ? ';' : '';
   const line = isPython(program) ? `from ${module} import ${binding}` : script + ending;
-  if (anchor.module.startsWith(family) && anchor.module > module)
+  if (anchor.module.startsWith(family) && anchor.module > module) {
     return [insertion(anchor.start, `${line}\n`)];
+  }
   const end = endOfLineAfter(program, anchor.end);
   return [end === undefined ? insertion(anchor.start, `${line}\n`) : insertion(end, `\n${line}`)];
 }

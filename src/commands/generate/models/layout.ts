@@ -14,7 +14,16 @@ export interface Style {
   readonly member: (name: string) => string;
 }
 
+const stylesCache = new WeakMap<Program, Style>();
+
+/** How a file is written. The result is cached. */
 export function styleOf(program: Program): Style {
+  const style = stylesCache.get(program) ?? detectStyle(program);
+  stylesCache.set(program, style);
+  return style;
+}
+
+function detectStyle(program: Program): Style {
   const { code, literals, source } = program;
   const opening = (quote: string) => literals.filter(({ start }) => source.text[start] === quote).length;
   const quote = opening("'") > opening('"') ? "'" : '"';
@@ -131,9 +140,9 @@ function joinNeighbours(text: string, spans: readonly Span[]): Span[] {
   const joined: Span[] = [];
   for (const span of spans.toSorted((a, b) => a.start - b.start)) {
     const last = joined.at(-1);
-    if (last && text.slice(last.end, span.start).trim() === '')
+    if (last && text.slice(last.end, span.start).trim() === '') {
       joined.splice(-1, 1, { ...last, end: span.end });
-    else joined.push(span);
+    } else joined.push(span);
   }
   return joined;
 }

@@ -1,9 +1,9 @@
 // Finds the statements and classes of Python.
+import { groupBy } from '../../../core/index.js';
 import type { Program } from '../../../project/index.js';
 import type { Edit, Span } from '../../../sql/index.js';
 import { indentAt, removeItems } from './layout.js';
 import { codeOf, contains, listAround, listAt, trimmed, type Call, type List } from './syntax.js';
-import { groupBy } from '../../../core/index.js';
 
 /** A logical line, without its indentation or a comment at its end. */
 export interface Statement extends Span {

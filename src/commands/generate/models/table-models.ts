@@ -98,8 +98,9 @@ function editTable<Model extends TableModel>(
     (index) =>
       !names.includes(index.name) && (names.includes(undefined) || orm.mayHaveNamed(original, index)),
   );
-  if (hidden)
+  if (hidden) {
     throw new CannotEdit(`${before.source.file} may declare ${hidden.name} without writing out its name`);
+  }
 
   const model = find([withEdits(before, orm.remove(original, change))]);
   const declared = orm.declaredNames(model);
