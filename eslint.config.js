@@ -4,7 +4,7 @@ import ts from 'typescript-eslint';
 import { layers } from './scripts/layers.js';
 
 export default ts.config(
-  { ignores: ['dist', 'reports'] },
+  { ignores: ['dist', 'reports', 'test/generate/version-1/'] },
   js.configs.recommended,
   { languageOptions: { globals: globals.node }, rules: { curly: ['error', 'multi-line'] } },
   { files: ['**/*.ts'], extends: [ts.configs.recommended] },
