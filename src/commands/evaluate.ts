@@ -12,6 +12,7 @@ import {
   checkCoverage,
   findCodeIndexCaveats,
   loadProject,
+  withoutMigrations,
   withProfile,
   withUncovered,
 } from '../project/index.js';
@@ -19,6 +20,7 @@ import { runCliCommand, type CliCommand } from './cli/command.js';
 import {
   addSharedFlags,
   EFFORT_HELP,
+  NO_MIGRATION_OPTION,
   REPORT_FOLDER_OPTION,
   RESUME_OPTION,
   type SharedFlags,
@@ -37,6 +39,8 @@ export interface EvaluateOptions extends RunOptions, EffortOptions {
   readonly candidates?: string;
   /** Reuse the builds that an earlier run with the same inputs finished. */
   readonly resume?: boolean;
+  /** With false, only settings and changes to statements are allowed, since they need no migration. Default: true. */
+  readonly migration?: boolean;
 }
 
 /**
@@ -47,7 +51,8 @@ export interface EvaluateOptions extends RunOptions, EffortOptions {
 export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   const started = performance.now();
   const { config, profile, effort, runnerOptions } = resolveRunOptions(options);
-  const project = withProfile(await loadProject(config, options.candidates), profile);
+  const loaded = withProfile(await loadProject(config, options.candidates), profile);
+  const project = options.migration === false ? withoutMigrations(loaded) : loaded;
   checkWaivers(project);
   const uncovered = await checkCoverage(project);
 
@@ -66,7 +71,11 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   });
 }
 
-type EvaluateFlags = SharedFlags & { readonly resume?: boolean; readonly out?: string };
+type EvaluateFlags = SharedFlags & {
+  readonly resume?: boolean;
+  readonly migration?: boolean;
+  readonly out?: string;
+};
 
 export const evaluateCommand: CliCommand = {
   name: 'evaluate',
@@ -85,6 +94,7 @@ export const evaluateCommand: CliCommand = {
         '[dir]',
         'the folder of candidate files (default: candidates/ beside the config, if it is there)',
       )
+      .option(...NO_MIGRATION_OPTION)
       .option(...RESUME_OPTION)
       .option(...REPORT_FOLDER_OPTION)
       .action((candidates: string | undefined, flags: EvaluateFlags) =>

@@ -14,6 +14,7 @@ import {
 } from '../core/index.js';
 import { errorIn, readText } from '../project/index.js';
 import {
+  canBeGenerated,
   diffReports,
   formatHtml,
   formatReport,
@@ -152,19 +153,26 @@ export function checkReportFolder({ config, out }: ReportFolderFlags): void {
 /** Writes the report, tells the user what was written and what to run next, and returns the exit code. */
 export async function storeReport(
   report: Report,
-  { config, out }: ReportFolderFlags,
+  { config, out, migration = true }: ReportFolderFlags & { readonly migration?: boolean },
   otherFiles: readonly string[] = [],
 ): Promise<number> {
   const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
   process.stderr.write(`\nWrote ${oneLine(list([...otherFiles, ...files]))}\n`);
-  const { candidate, changes } = report.recommendation;
+  const { candidate } = report.recommendation;
   const ownConfig = config === 'advisor.yaml' ? undefined : config;
-  if (changes.length > 0 && !changes.includes('partition')) {
-    const command = ['advisor generate', ...shellFlags({ config: ownConfig, report: out })].join(' ');
-    process.stderr.write(`For the migration, run: ${oneLine(command)}\n`);
+  const sameChoice = migration ? [] : ['--no-migration'];
+  if (canBeGenerated(report)) {
+    const command = [
+      'advisor generate',
+      ...sameChoice,
+      ...shellFlags({ config: ownConfig, report: out }),
+    ].join(' ');
+    process.stderr.write(
+      `For ${migration ? 'the migration' : "the application's changes"}, run: ${oneLine(command)}\n`,
+    );
   }
   if (candidate === null && report.kind === 'evaluate') {
-    const command = ['advisor suggest', ...shellFlags({ config: ownConfig })].join(' ');
+    const command = ['advisor suggest', ...sameChoice, ...shellFlags({ config: ownConfig })].join(' ');
     process.stderr.write(`To search for a fix, run: ${oneLine(command)}\n`);
   }
   return candidate === null ? EXIT_CODE.no : EXIT_CODE.yes;

@@ -85,6 +85,7 @@ export {
 } from './report/common.js';
 export {
   EVIDENCE,
+  type Alternative,
   type AtSize,
   type CandidateReport,
   type CorpusReport,

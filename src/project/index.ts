@@ -16,10 +16,12 @@ export {
   exactPartitionComment,
   formatForEachDirective,
   hasExactPartitionComment,
+  hasMeasuredWithoutComment,
   measuredWithoutComment,
   readDropLaterComments,
   type ForEach,
 } from './candidates/directives.js';
+export { findUnwritable } from './candidates/unwritable.js';
 export {
   configSchema,
   JSON_SCHEMA_FILE,
@@ -87,6 +89,7 @@ export {
   loadProject,
   loadSchemaOnly,
   loadWithoutCorpora,
+  withoutMigrations,
   type ConfiguredProject,
   type Project,
 } from './project.js';

@@ -66,6 +66,14 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
   return { ...project, candidates, inputs };
 }
 
+/** Narrows `allow` to the kinds of change that the application can make alone. */
+export function withoutMigrations<P extends Project>(project: P): P {
+  const allow = project.allow.filter((change) => change === 'setting' || change === 'statement');
+  if (allow.length > 0) return { ...project, allow };
+  const help = 'add setting or statement to allow, or leave out --no-migration';
+  throw project.configError(['allow'], 'every kind of change that is allowed needs a migration', help);
+}
+
 /** Adds the corpora to a project that was loaded without them. */
 export async function loadCorpora(project: ConfiguredProject): Promise<ConfiguredProject> {
   const { root, config, configError } = project;

@@ -66,13 +66,16 @@ export function recommendationHeadline({ recommendation: { candidate, proven } }
 
 /** The sentences that follow the reason for a recommendation: how far it holds, and what else would be worth having. */
 export function recommendationNotes(report: Report): string[] {
-  const { candidate, cheaper, toSettle, upgrade } = report.recommendation;
+  const { candidate, cheaper, toSettle, upgrade, alternative } = report.recommendation;
   const find = (name: string | null | undefined) => report.candidates.find((each) => each.name === name);
   const winner = find(candidate);
   const rival = find(cheaper);
   const share = (rival?.atSize?.work ?? 0) / (winner?.atSize?.work ?? 1);
   return [
     winner ? describeAtSize(winner, report) : [],
+    winner?.unwritable === undefined
+      ? []
+      : `It has to be applied by hand. advisor generate cannot write it, since ${winner.unwritable}.`,
     rival
       ? `${rival.name} would do ${share.toFixed(2)} times the work, but it is unproven: ${rival.reason}.`
       : [],
@@ -80,7 +83,17 @@ export function recommendationNotes(report: Report): string[] {
     upgrade
       ? `An upgrade to pgvector ${upgrade.pgvector} would be the better fix: ${upgrade.candidate} would then be recommended.`
       : [],
+    alternative
+      ? `The alternative is ${alternative.candidate}, which passes with ${alternative.workRatio.toFixed(2)} times the work, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
+      : [],
   ].flat();
+}
+
+/** Whether the recommendation is a change that `advisor generate` can write. */
+export function canBeGenerated({ candidates, recommendation: { candidate, changes } }: Report): boolean {
+  const { unwritable } = candidates.find(({ name }) => name === candidate) ?? {};
+  // A report of the first release has no `unwritable`, so there only partitioning can be told.
+  return changes.length > 0 && unwritable === undefined && !changes.includes('partition');
 }
 
 /** Says what to expect of a candidate in production, and to what size. A report of the first release does not know. */

@@ -3,7 +3,7 @@ export { renderAnnotations, workflowCommand } from './ci/annotations.js';
 export type { AnyCheck } from './describe/check.js';
 export { diffReports, type DiffReport } from './diff.js';
 export { oneLine } from './document.js';
-export { describeAtSize } from './figures.js';
+export { canBeGenerated, describeAtSize } from './figures.js';
 export {
   AUDIT_FORMATS,
   CHECK_FORMATS,

@@ -107,3 +107,40 @@ test('an unproven baseline stands if its fill holds, and not otherwise', () => {
   expect(winnerOf(entry('baseline', 'unproven', 100, [], { recall: 0.8, fill: 0.9 }), exact)).toBe('exact');
   expect(winnerOf(entry('baseline', 'unproven', 100, [], { fill: 0.9 }))).toBeNull();
 });
+
+const BY_HAND = { unwritable: 'it moves rows' };
+const PARTITIONS = entry('partitions', 'pass', 100, ['partition'], BY_HAND);
+
+test('a change that generate can write beats a cheaper one that it cannot, which is the alternative', () => {
+  const { recommendation, reasons } = recommend(
+    [STARVED, PARTITIONS, entry('exact', 'pass', 400, ['index'])],
+    BARS,
+  );
+  expect(recommendation).toMatchObject({
+    candidate: 'exact',
+    reason: 'leaving aside what advisor generate cannot write, it meets every bar, with the least work',
+    alternative: { candidate: 'partitions', unwritable: 'it moves rows', workRatio: 0.25 },
+  });
+  expect(reasons.get('partitions')).toBe('advisor generate cannot write it, since it moves rows');
+});
+
+test.each([
+  ['a baseline that passes', [entry('baseline', 'pass', 400)], 'baseline', 'partitions'],
+  ['a baseline whose work it does not halve', [entry('baseline', 'pass', 150)], 'baseline', undefined],
+  ['a change with less work', [STARVED, entry('exact', 'pass', 90, ['index'])], 'exact', undefined],
+  ['nothing that passes', [STARVED], 'partitions', undefined],
+  [
+    'an unproven change',
+    [STARVED, entry('scan', 'unproven', 400, ['setting'], { recall: 0.8 })],
+    'partitions',
+    undefined,
+  ],
+])('a change that generate cannot write, beside %s', (_, others, winner, alternative) => {
+  const { recommendation } = recommend([...others, PARTITIONS], BARS);
+  expect([recommendation.candidate, recommendation.alternative?.candidate]).toEqual([winner, alternative]);
+});
+
+test('among unproven changes, one that generate can write is preferred', () => {
+  const near = entry('partitions', 'unproven', 100, ['partition'], { ...BY_HAND, recall: 0.89 });
+  expect(winnerOf(STARVED, near, entry('scan', 'unproven', 400, ['setting'], { recall: 0.8 }))).toBe('scan');
+});

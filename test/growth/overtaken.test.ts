@@ -6,7 +6,7 @@ const growthOf = (candidate, work, projectedWork, { miss = null, turns = [] } = 
   measured: { rungs: [{ rows: 6000, work, miss }] },
   projected: { rows: 600_000, work: projectedWork, turns },
 });
-const report = { recommendation: { candidate: 'exact' }, productionRows: null };
+const report = { recommendation: { candidate: 'exact' }, productionRows: null, candidates: [] };
 const BREAKS = { turns: [{ breaks: true }] };
 
 test.each([
@@ -47,4 +47,10 @@ test('a tie, a rival that breaks and a ranking for productionRows get none', () 
   expect(
     rankingWarning([winner, growthOf('tiered', 1, 1)], { ...report, productionRows: 6000 }),
   ).toBeUndefined();
+});
+
+test('a rival that has to be applied by hand gets none', () => {
+  const sweep = [growthOf('exact', 900, 90_000), growthOf('partitions', 400, 700)];
+  const candidates = [{ name: 'partitions', unwritable: 'it moves rows' }];
+  expect(rankingWarning(sweep, { ...report, candidates })).toBeUndefined();
 });

@@ -17,6 +17,7 @@ import {
   type SchemaPlan,
 } from '../../project/index.js';
 import type { RunOptions } from '../run.js';
+import { readAddedCode } from './added-code.js';
 import {
   captureAfresh,
   findCapturing,
@@ -29,6 +30,7 @@ import { barLoosened } from './rules/bar-loosened.js';
 import { coverageReduced } from './rules/coverage-reduced.js';
 import { migrationEdited } from './rules/migration-edited.js';
 import { waiverAdded } from './rules/waiver-added.js';
+import type { ChangedFile } from './text-diff.js';
 
 /** A rule about edits that weaken the check itself, such as a lower bar. It compares the two projects' files. */
 export type ProjectChangeRule = (base: ConfiguredProject, head: ConfiguredProject) => FindingDraft[];
@@ -46,6 +48,8 @@ export interface BaseProject {
   readonly affected: readonly string[];
   /** The head's migrations that have no file of the same name in the base. */
   readonly unmerged: ReadonlySet<string>;
+  /** The added files that mention advisor, if the project's own code applies the schema. They may be its migrations. */
+  readonly addedCode: readonly ChangedFile[];
   /** What the `ProjectChangeRule`s found. */
   readonly findings: readonly FindingDraft[];
   /** Notes on what is not compared, and why. */
@@ -71,6 +75,7 @@ export async function readBase(
     sameSchema: false,
     affected: names,
     unmerged: findUnmergedMigrations(given, checkout),
+    addedCode: [],
     findings: [],
     caveats: [],
   };
@@ -102,6 +107,7 @@ export async function readBase(
     head,
     project,
     sameSchema,
+    addedCode: await readAddedCode(head, checkout),
     affected: names.filter((name) => !unaffected.includes(name)),
     findings: PROJECT_CHANGE_RULES.flatMap((rule) => rule(project, head)).map((finding) =>
       applyWaiver(finding, head.waivers),

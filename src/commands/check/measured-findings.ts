@@ -131,7 +131,7 @@ function findRegression(comparison: SliceComparison, bars: Bars): Regression | u
 function findBenefit(
   query: string,
   comparisons: readonly SliceComparison[],
-  { base, head, files }: PullRequest,
+  { base, head, files, addedCode }: PullRequest,
 ): string | undefined {
   const { bars } = head.project;
   const meetsBars = ({ scores }: SliceComparison, side: 'before' | 'after') =>
@@ -143,7 +143,9 @@ function findBenefit(
     return 'mending a slice that missed its bars';
   }
   if (canUseIndex(head) && !canUseIndex(base)) return 'a vector index, which it had none of';
-  return files.some(({ isNew, source }) => isNew && source && isWrittenByAdvisor(source.text))
+  return [...files, ...addedCode].some(
+    ({ isNew, source }) => isNew && source && isWrittenByAdvisor(source.text),
+  )
     ? 'a migration that advisor measured and wrote'
     : undefined;
 }

@@ -44,6 +44,7 @@ export interface PullRequest {
   readonly baseError?: AdvisorError;
   /** The schema files that the pull request adds, edits or deletes. */
   readonly files: readonly ChangedFile[];
+  readonly addedCode: BaseProject['addedCode'];
   /** The migrations that the base lacks. */
   readonly newFiles: ReadonlySet<string>;
   readonly differencesIn: (query: string | null) => readonly Difference[];
@@ -59,7 +60,7 @@ export function withPullRequest<T>(
   options: RunOptions,
   work: (change: PullRequest) => Promise<T>,
 ): Promise<T> {
-  const { project: baseProject, failure, sameSchema, unmerged } = base;
+  const { project: baseProject, failure, sameSchema, unmerged, addedCode } = base;
   preloadMigrationRunner(project.schema);
   return withSandbox(options, async (sandbox) => {
     options.onProgress?.('applying the schema');
@@ -67,10 +68,10 @@ export function withPullRequest<T>(
     const uses = listSchemaUses(project, ...(baseProject ? [baseProject] : []));
     const head = await openSide(sandbox, project, project, uses);
     const withoutBase = (baseError?: AdvisorError) =>
-      work({ head, baseError, files: [], newFiles: unmerged, differencesIn: () => [] });
+      work({ head, baseError, files: [], addedCode, newFiles: unmerged, differencesIn: () => [] });
     const withBase = async (opening: Promise<Side>) => {
       const side = await opening.catch(catchProjectError);
-      return side instanceof AdvisorError ? withoutBase(side) : work(diffSides(side, head));
+      return side instanceof AdvisorError ? withoutBase(side) : work({ ...diffSides(side, head), addedCode });
     };
     if (!baseProject) return withoutBase(failure);
     if (sameSchema) return withBase(openOnHeadSchema(head, baseProject));
@@ -126,7 +127,7 @@ async function reviewSide(
   return { ...inspection, project, schema, measurable, queryErrors };
 }
 
-function diffSides(base: Side, head: Side): PullRequest {
+function diffSides(base: Side, head: Side): Omit<PullRequest, 'addedCode'> {
   const files = changedFiles(base.project.schema.sources, head.project.schema.sources);
   const differences = new Map(
     head.queries.map(({ name }) => [name, findDifferences(name, base, head, files)]),

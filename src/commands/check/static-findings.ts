@@ -16,7 +16,7 @@ import {
 import {
   exactPartitionComment,
   hasExactPartitionComment,
-  measuredWithoutComment,
+  hasMeasuredWithoutComment,
   positionOfKey,
 } from '../../project/index.js';
 import { hasIndex } from '../../sql/index.js';
@@ -109,12 +109,12 @@ const LOST_INDEX_RULES: readonly RuleId[] = [
  * that no migration drops, such as one deleted from a schema file. `linted` are lint's findings for the head.
  */
 function findIndexesLostSinceBase(
-  { head, files }: PullRequest,
+  { head, files, addedCode }: PullRequest,
   base: Side,
   linted: readonly FindingDraft[],
 ): FindingDraft[] {
   const isDroppedOnPurpose = ({ index }: IndexReview) =>
-    files.some(({ source }) => source?.text.includes(`${measuredWithoutComment(index)}\n`));
+    [...files, ...addedCode].some(({ source }) => source && hasMeasuredWithoutComment(index, source));
   return head.queries.flatMap(({ name }) => {
     const before = reviewsOf(base, name);
     const after = reviewsOf(head, name);

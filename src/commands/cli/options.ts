@@ -31,6 +31,11 @@ export const RESUME_OPTION = [
   'take over the builds that an earlier run with the same inputs finished',
 ] as const;
 
+export const NO_MIGRATION_OPTION = [
+  '--no-migration',
+  'recommend only settings and changes to statements, which need no migration',
+] as const;
+
 export const LOG_OPTION = [
   '--log <file>',
   'a Postgres log to read statements from; may be repeated',

@@ -5,6 +5,7 @@ import { runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
   EFFORT_HELP,
+  NO_MIGRATION_OPTION,
   parseSeconds,
   REPORT_FOLDER_OPTION,
   RESUME_OPTION,
@@ -15,6 +16,7 @@ import { suggest } from './suggest.js';
 
 type SuggestFlags = SharedFlags & {
   readonly resume?: boolean;
+  readonly migration?: boolean;
   readonly out?: string;
   readonly budget?: number;
 };
@@ -25,6 +27,7 @@ export const suggestCommand: CliCommand = {
   examples: [
     { purpose: 'Search for a fix, and write it to candidates/suggested/', line: 'suggest' },
     { purpose: 'Take the best that can be found in five minutes', line: 'suggest --budget 5m' },
+    { purpose: 'Search for a fix that needs no migration', line: 'suggest --no-migration' },
   ],
   configure(command, signal) {
     addSharedFlags(command, { effortHelp: EFFORT_HELP })
@@ -37,6 +40,7 @@ export const suggestCommand: CliCommand = {
         'the longest that the run may take, as 90, 90s, 5m or 1h (default: no limit)',
         parseSeconds,
       )
+      .option(...NO_MIGRATION_OPTION)
       .option(...RESUME_OPTION)
       .option(...REPORT_FOLDER_OPTION)
       .action((candidates: string | undefined, flags: SuggestFlags) =>

@@ -22,7 +22,14 @@ import {
   type RunEnvironment,
   type RunnerOptions,
 } from '../../measure/index.js';
-import { baseline, classifyChanges, hashText, type Candidate, type Project } from '../../project/index.js';
+import {
+  baseline,
+  classifyChanges,
+  findUnwritable,
+  hashText,
+  type Candidate,
+  type Project,
+} from '../../project/index.js';
 import type { Attempt } from './attempt.js';
 import {
   budgetCovering,
@@ -60,9 +67,10 @@ const SIMPLEST_FIRST: readonly ScanMode[] = ['one-pass', 'strict', 'relaxed', 'f
 export async function searchAndConfirm(preparedOnServers: readonly PreparedProject[], plan: SuggestPlan) {
   let result = await searchAndMeasure(preparedOnServers, plan, true);
   // If the baseline passed on the search's one build, only far better candidates were kept. If it then fails on fresh
-  // builds and nothing else passes, the search is repeated with the baseline taken to fail.
-  if (result.passing.length === 0 && result.diagnosis.isHealthy) {
-    result = await searchAndMeasure(preparedOnServers, plan, false);
+  // builds and nothing that can be written passes, the search is repeated with the baseline taken to fail.
+  if (result.passing.every(findUnwritable) && result.diagnosis.isHealthy) {
+    const repeated = await searchAndMeasure(preparedOnServers, plan, false);
+    if (repeated.passing.length > 0 || result.passing.length === 0) result = repeated;
   }
   if (result.passing.length === 0 && result.search.ranOutOfTime) throw plan.budget.tooShortError();
   return result;
@@ -144,7 +152,11 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
     simplestFirst.filter((each) => each.outcome === outcome),
   );
   const { bars } = space.project;
-  const contenders = (passed.length > 0 ? passed : narrow).filter((each) => !isNeedlesslyExact(each, passed));
+  // A pass that has to be applied by hand does not keep a narrow pass that can be written from being confirmed.
+  const fallbacks = passed.some(isWritable)
+    ? []
+    : narrow.filter((each) => passed.length === 0 || isWritable(each));
+  const contenders = [...passed, ...fallbacks].filter((each) => !isNeedlesslyExact(each, passed));
   const upgrade = isHealthy ? [] : (proposeUpgrade(space) ?? []);
   if (contenders.length === 0) {
     return [missed.length > 0 && !isHealthy ? minBy(missed, distanceFromPerfect) : [], upgrade].flat();
@@ -159,10 +171,14 @@ function pickFinalists(attempts: readonly Attempt[], { space, isHealthy }: Basel
     simplestFirst.filter(({ candidate }) => candidate.name === wanted);
   // A kind of design that is too much work at this size may be the cheapest at another, which the size sweep will show.
   const runnersUp = attempts.filter(
-    ({ outcome, slices, design }) =>
-      outcome === 'dearer' &&
-      slices.every(({ misses }) => misses.length === 0) &&
-      !contenders.some((each) => growthKind(each.design) === growthKind(design)),
+    (attempt) =>
+      attempt.outcome === 'dearer' &&
+      attempt.slices.every(({ misses }) => misses.length === 0) &&
+      !contenders.some(
+        (each) =>
+          growthKind(each.design) === growthKind(attempt.design) &&
+          (isWritable(each) || !isWritable(attempt)),
+      ),
   );
   const leaders = groupBy([...contenders, ...runnersUp], finalistGroup).map((alike) =>
     minBy(alike, ({ work }) => work),
@@ -206,9 +222,13 @@ function isNeedlesslyExact({ design, candidate, work }: Attempt, passed: readonl
   return design.mode === 'exact' && passed.some(isRival);
 }
 
-/** Designs that partition the table form groups of their own, so that they never displace a fix that can be a migration. */
-function finalistGroup({ design, candidate }: Attempt): string {
-  return `${growthKind(design)}${classifyChanges(candidate).includes('partition') ? ', partitioned' : ''}`;
+/** Designs that have to be applied by hand form groups of their own, so that they never displace a fix that can be a migration. */
+function finalistGroup(attempt: Attempt): string {
+  return `${growthKind(attempt.design)}${isWritable(attempt) ? '' : ', by hand'}`;
+}
+
+function isWritable({ candidate }: Attempt): boolean {
+  return findUnwritable(candidate) === undefined;
 }
 
 /** Widens a design's scan. An iterative scan of a shared graph also gets a budget to match the size that is judged. */
@@ -232,6 +252,7 @@ function asContender({ candidate, atSize }: Attempt): Contender {
     verdict,
     reason: '',
     changes: classifyChanges(candidate),
+    unwritable: findUnwritable(candidate)?.cause,
     atSize,
     p50Ms: null,
   };

@@ -2,6 +2,7 @@
 // which are usually the least work. Most other designs are then dropped after a few probes, for doing more work than those.
 import { minBy, percentile, sum, uniqueBy, WORK_TIE_FACTOR } from '../../core/index.js';
 import { usesIndexAt, type BuildSnapshots, type JudgedSlice } from '../../measure/index.js';
+import { findUnwritable } from '../../project/index.js';
 import { tryProposal, tuneScanLevel, type Attempt } from './attempt.js';
 import {
   countScopesReaching,
@@ -77,7 +78,7 @@ export async function searchDesigns(
     const neighbours = [lower, higher].flatMap((minRows) => (minRows ? { ...layout, minRows } : []));
     await searcher.tryLayouts(neighbours, usual, [mode], level);
   }
-  // A partition's graph performs like a partial index, which is simpler. So partitions are tried only if no design
+  // A partition's graph performs like a partial index, which `advisor generate` can write. So partitions are tried only if no design
   // with partial indexes passed, or if the planner ignored those indexes.
   if (!tiered || plannerIgnoresGraphs(tiered, space, breakEven)) {
     await searcher.tryLayouts(partitionLayouts(space, threshold), usual);
@@ -132,9 +133,15 @@ class Searcher {
     await Promise.all(distinct.map((layout) => this.tuneEachMode({ layout, graph }, level, modes)));
   }
 
-  /** The attempt with the least work among the wanted designs that passed with headroom. */
+  /**
+   * The attempt with the least work among the wanted designs that passed with headroom. One that `advisor generate`
+   * cannot write is left out, so that it never cuts short the search for one that it can.
+   */
   best(isWanted: (design: Design) => boolean): Attempt | undefined {
-    const passed = this.attempts.filter(({ outcome, design }) => outcome === 'passed' && isWanted(design));
+    const passed = this.attempts.filter(
+      ({ outcome, design, candidate }) =>
+        outcome === 'passed' && isWanted(design) && !findUnwritable(candidate),
+    );
     return passed.length > 0 ? minBy(passed, ({ work }) => work) : undefined;
   }
 

@@ -19,6 +19,7 @@ import {
   checkCoverage,
   loadCorpora,
   loadWithoutCorpora,
+  withoutMigrations,
   withProfile,
   withUncovered,
 } from '../../project/index.js';
@@ -52,7 +53,8 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   const budget = new TimeBudget(options.budgetSeconds, options.signal);
   const { config, profile, effort, runnerOptions } = resolveRunOptions(options);
   const { jobs, progress } = runnerOptions;
-  const given = withProfile(await loadCorpora(await loadWithoutCorpora(config)), profile);
+  const loaded = withProfile(await loadCorpora(await loadWithoutCorpora(config)), profile);
+  const given = options.migration === false ? withoutMigrations(loaded) : loaded;
   checkWaivers(given);
   const uncovered = await checkCoverage(given);
   const path = options.candidates === undefined ? 'candidates/suggested' : resolve(options.candidates);

@@ -36,6 +36,7 @@ export interface Report {
     readonly planMargin: number;
     readonly p95Ms?: number;
   };
+  /** The kinds of change that could be recommended: the config's `allow`, as `--no-migration` narrowed it. */
   readonly allow: readonly Change[];
   /** How the winner was chosen, in words. */
   readonly rule: string;
@@ -67,6 +68,16 @@ export interface Recommendation {
   readonly toSettle?: string;
   /** A candidate that would be chosen if production had a newer pgvector, and the version that it needs. */
   readonly upgrade?: { readonly candidate: string; readonly pgvector: string };
+  /** A candidate that passes with less work, and that was passed over because `advisor generate` cannot write it. */
+  readonly alternative?: Alternative;
+}
+
+export interface Alternative {
+  readonly candidate: string;
+  /** Why `advisor generate` cannot write it. */
+  readonly unwritable: string;
+  /** Its work at the size judged, as a multiple of the recommended candidate's. */
+  readonly workRatio: number;
 }
 
 /** Where the rows that stand for production come from, weakest first. */
@@ -108,6 +119,8 @@ export interface CandidateReport {
   /** Why the candidate won or lost. */
   readonly reason: string;
   readonly changes: readonly Change[];
+  /** Why `advisor generate` cannot write its migration, so that it has to be applied by hand. Absent if it can. */
+  readonly unwritable?: string;
   /** Recall and fill are those of the worst slice in the worst build, under the plan that Postgres chose. */
   readonly recall: number | null;
   readonly fill: number | null;

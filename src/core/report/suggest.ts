@@ -14,7 +14,7 @@ export interface SuggestReport extends Report {
 export interface SearchReport {
   /** How many candidates there were to choose from. */
   readonly space: number;
-  /** How many further candidates the config's `allow` rules out. */
+  /** How many further candidates the report's `allow` rules out. */
   readonly ruledOut: number;
   /** The candidates that were tried, in order. */
   readonly steps: readonly SearchStep[];

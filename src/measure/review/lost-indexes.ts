@@ -9,7 +9,7 @@ import {
   type SchemaHistory,
   type StatementInput,
 } from '../../postgres/index.js';
-import { measuredWithoutComment } from '../../project/index.js';
+import { hasMeasuredWithoutComment } from '../../project/index.js';
 import {
   applyEdits,
   isDeclared,
@@ -110,7 +110,7 @@ export async function findLostIndexes(subject: SubjectWithHistory): Promise<Lost
 
 /** Whether the migration that dropped an index has the comment which says that the drop was measured. */
 export function wasDroppedOnPurpose({ name, droppedIn }: HistoricIndex): boolean {
-  return droppedIn?.source?.text.includes(`${measuredWithoutComment(name)}\n`) ?? false;
+  return droppedIn?.source !== undefined && hasMeasuredWithoutComment(name, droppedIn.source);
 }
 
 /** Returns an index's definition from USING on, with its columns renamed by `newNames`. */

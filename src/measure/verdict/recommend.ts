@@ -5,6 +5,7 @@ import {
   minBy,
   sum,
   WORK_TIE_FACTOR,
+  type Alternative,
   type CandidateReport,
   type Recommendation,
 } from '../../core/index.js';
@@ -13,7 +14,10 @@ import type { SizeJudgement } from './at-size.js';
 
 // Chooses the candidate to recommend from those that have been judged.
 /** What the choice needs to know about a candidate. */
-export interface Contender extends Pick<CandidateReport, 'name' | 'verdict' | 'reason' | 'changes'> {
+export interface Contender extends Pick<
+  CandidateReport,
+  'name' | 'verdict' | 'reason' | 'changes' | 'unwritable'
+> {
   readonly atSize: Omit<SizeJudgement, 'findLimit'> | undefined;
   /** The median latency at the size judged. */
   readonly p50Ms: number | null;
@@ -29,7 +33,8 @@ export const RANKING_RULE =
   'A candidate passes if it meets every bar in every slice of every build, and at the low end of its range at the size ' +
   'judged. Among those that pass, the least work per query at that size wins, and within 25% the simpler change does: a ' +
   'setting, then a statement, then one index, then many, then partitioning. A baseline that passes, or of which only the ' +
-  'recall is unproven, stands unless something halves both its work and its median latency. If nothing passes, the ' +
+  'recall is unproven, stands unless something halves both its work and its median latency. A change that advisor ' +
+  'generate cannot write wins only if no other passes and the baseline does not stand. If nothing passes, the ' +
   'unproven change that comes nearest to the bars is recommended.';
 
 /** Unproven candidates whose low ends differ by less than this are equally near to the bars. */
@@ -43,14 +48,21 @@ export function recommend(candidates: readonly Contender[], bars: Bars): Choice 
 
   const ranking = rank(passing, baseline);
   const { winner } = ranking;
-  if (!winner) return recommendUnproven(unproven, bars) ?? recommendNone(candidates, bars);
+  if (!winner) return recommendUnproven(preferWritable(unproven), bars) ?? recommendNone(candidates, bars);
 
   const reasons = new Map(passing.map((each) => [each.name, explainRank(each, ranking, bars)]));
   if (baseline?.verdict === 'pass') {
     reasons.set(BASELINE, explainRank(baseline, { ...ranking, size: candidates.length }, bars));
   }
   const proven = winner.verdict === 'pass';
-  const provenRival = passing.length > 0 ? minBy(passing, workFor) : undefined;
+  const provenRival = passing.length > 0 ? minBy(preferWritable(passing), workFor) : undefined;
+  const alternative = findAlternative(passing, winner, baseline);
+  if (proven && alternative) {
+    reasons.set(
+      winner.name,
+      `leaving aside what advisor generate cannot write, ${reasons.get(winner.name) ?? ''}`,
+    );
+  }
   const reason = proven
     ? (reasons.get(winner.name) ?? '')
     : `it returns enough rows, and only its recall is in doubt: ${winner.reason}${provenRival ? `. To be sure of that, take ${provenRival.name}` : ''}`;
@@ -66,6 +78,7 @@ export function recommend(candidates: readonly Contender[], bars: Bars): Choice 
       closest: null,
       proven,
       cheaper: isCheaper ? hopeful.name : undefined,
+      alternative,
     },
     reasons,
   };
@@ -90,15 +103,42 @@ interface Ranking {
 
 /** `baseline` is given if it stands. */
 function rank(others: readonly Contender[], baseline: Contender | undefined): Ranking {
-  const challengers = others.filter(
-    (each) =>
-      !baseline || (workFor(each) <= workFor(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2),
+  const challengers = preferWritable(baseline ? [baseline, ...others] : others).filter(
+    (each) => each !== baseline && beatsBaseline(each, baseline),
   );
   const leastWork = Math.min(...challengers.map(workFor));
   const tied = challengers.filter((each) => workFor(each) <= WORK_TIE_FACTOR * leastWork);
   const [simplest] = tied.toSorted((a, b) => complexity(a) - complexity(b) || workFor(a) - workFor(b));
   const size = others.length + Number(baseline?.verdict === 'pass');
   return { winner: simplest ?? baseline, baseline, challengers, tied, size };
+}
+
+/** Leaves out the candidates that `advisor generate` cannot write, unless there are no others. */
+function preferWritable(candidates: readonly Contender[]): readonly Contender[] {
+  const writable = candidates.filter(({ unwritable }) => unwritable === undefined);
+  return writable.length > 0 ? writable : candidates;
+}
+
+function beatsBaseline(each: Contender, baseline: Contender | undefined): boolean {
+  return (
+    !baseline || (workFor(each) <= workFor(baseline) / 2 && (each.p50Ms ?? 0) <= (baseline.p50Ms ?? 0) / 2)
+  );
+}
+
+/** Finds the passing candidate with the least work, if it does less than the winner and has to be applied by hand. */
+function findAlternative(
+  passing: readonly Contender[],
+  winner: Contender,
+  baseline: Contender | undefined,
+): Alternative | undefined {
+  if (winner.unwritable !== undefined) return undefined;
+  const cheaper = passing.flatMap((each) => {
+    const { name, unwritable } = each;
+    return unwritable !== undefined && beatsBaseline(each, baseline) && workFor(each) < workFor(winner)
+      ? { candidate: name, unwritable, workRatio: workFor(each) / workFor(winner) }
+      : [];
+  });
+  return cheaper.length > 0 ? minBy(cheaper, ({ workRatio }) => workRatio) : undefined;
 }
 
 function explainRank(
@@ -115,8 +155,11 @@ function explainRank(
     const isLeast = tied.every((other) => workFor(each) <= workFor(other));
     return `it ${met}, ${isLeast ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
   }
-  if (each !== baseline && !challengers.includes(each)) {
+  if (each !== baseline && !beatsBaseline(each, baseline)) {
     return "it does not halve both the baseline's work and its median latency";
+  }
+  if (each !== baseline && !challengers.includes(each)) {
+    return `advisor generate cannot write it, since ${each.unwritable ?? ''}`;
   }
   if (tied.includes(each) && complexity(each) > complexity(winner)) {
     return `${winner.name} is simpler, and within 25% of the least work`;

@@ -16,7 +16,7 @@ import {
   type SliceSummary,
 } from '../../core/index.js';
 import { PROBES_PER_ROUND } from '../../corpus/index.js';
-import type { Traffic } from '../../project/index.js';
+import { findUnwritable, type Traffic } from '../../project/index.js';
 import { isTypical } from '../probe/slice.js';
 import type { IndexReview } from '../review/index-use.js';
 import type { MeasuredCandidate } from '../runner/candidates.js';
@@ -54,6 +54,7 @@ export function summariseCandidate(
     verdict,
     reason,
     changes,
+    unwritable: findUnwritable(candidate)?.cause,
     recall: lowest(({ result }) => result.chosen.recall),
     fill: lowest(({ result }) => result.chosen.fill),
     recallIfFlipped: lowest(({ result }) =>

@@ -172,7 +172,7 @@ export function classifyChanges(
   );
   const kinds = ddl.flatMap(({ node, forEach }): Change[] => {
     if (isHousekeeping(node)) return [];
-    if ('CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound)) return ['partition'];
+    if (isPartitioning(node)) return ['partition'];
     const oneOfSeveral =
       'IndexStmt' in node && partialVectorIndexes.size > 1 && partialVectorIndexes.has(node.IndexStmt);
     return [forEach || oneOfSeveral ? 'per-scope-index' : 'index'];
@@ -180,6 +180,11 @@ export function classifyChanges(
   if (settings.length > 0) kinds.push('setting');
   if (fallback || replacements.size > 0) kinds.push('statement');
   return CHANGES.filter((change) => kinds.includes(change) || observed.includes(change));
+}
+
+/** Whether a statement creates a partitioned table or a partition. */
+export function isPartitioning(node: Node): boolean {
+  return 'CreateStmt' in node && (node.CreateStmt.partspec ?? node.CreateStmt.partbound) !== undefined;
 }
 
 /** Whether a statement is a plain VACUUM or ANALYZE. VACUUM FULL does not count, as it rebuilds indexes. */

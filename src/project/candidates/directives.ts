@@ -105,14 +105,22 @@ export function readDropLaterComments(migration: string): string[] {
   );
 }
 
+/** Whether a file has that comment for an index, whatever marks a comment in its language. */
+export function hasMeasuredWithoutComment(index: string, { text }: Source): boolean {
+  return endsLine(measuredWithoutComment(index), text);
+}
+
 /** The comment with which a schema declares that a partition has no vector index on purpose. */
 export function exactPartitionComment(partition: string): string {
   return `advisor: exact search on ${partition}`;
 }
 
 export function hasExactPartitionComment(partition: string, files: readonly Source[]): boolean {
-  const comment = new RegExp(`${escapeRegExp(exactPartitionComment(partition))}\\s*$`, 'm');
-  return files.some(({ text }) => comment.test(text));
+  return files.some(({ text }) => endsLine(exactPartitionComment(partition), text));
+}
+
+function endsLine(comment: string, text: string): boolean {
+  return new RegExp(`${escapeRegExp(comment)}\\s*$`, 'm').test(text);
 }
 
 function findVariables(tokens: readonly Token[]): ForEachVariable[] {

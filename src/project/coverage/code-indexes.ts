@@ -1,6 +1,8 @@
 // Finds the vector indexes that the application's code builds, as at start-up, and that the applied schema lacks.
+import { posix } from 'node:path';
 import { list, METHOD_PATTERN, unlessRefused, VECTOR_TYPES, type Position } from '../../core/index.js';
 import { isVectorIndex, positionAt, textOf, type Catalog, type Source } from '../../sql/index.js';
+import { measuredWithoutComment } from '../candidates/directives.js';
 import { lex, programStrings } from '../extract/lex.js';
 import { isSqlFile } from '../extract/statements.js';
 import { readMatchingFiles } from '../files.js';
@@ -17,6 +19,8 @@ const VECTOR_INDEX = new RegExp(
   String.raw`\bCREATE\s+INDEX\b[^;]{0,300}?\bON\s+(?:ONLY\s+)?([^;]{1,200}?)\s*\bUSING\s+${METHOD_PATTERN}\b`,
   'gi',
 );
+const MEASURED_WITHOUT = measuredWithoutComment('');
+const MAY_BUILD_OR_DROP = new RegExp(String.raw`USING\s+${METHOD_PATTERN}|${MEASURED_WITHOUT}`, 'i');
 const PLAIN_TABLE = /^(?:[^.]+\.)?\\?"?(\w+)\\?"?$/;
 
 /** Finds at most one index in each file. `files` must not include those of the schema. */
@@ -33,8 +37,13 @@ export async function findCodeIndexes(
   if (unindexed.length === 0) return [];
 
   const code = files.filter((file) => isSqlOrSourceFile(file) && !isSqlFile(file));
-  const sources = await readMatchingFiles(root, code, new RegExp(String.raw`USING\s+${METHOD_PATTERN}`, 'i'));
+  const sources = await readMatchingFiles(root, code, MAY_BUILD_OR_DROP);
+  // The files beside a migration that drops an index on purpose are migrations too, and it has undone what they built.
+  const migrationFolders = sources
+    .filter(({ text }) => text.includes(MEASURED_WITHOUT))
+    .map(({ file }) => posix.dirname(file));
   return sources.flatMap((source) => {
+    if (migrationFolders.includes(posix.dirname(source.file))) return [];
     const words = new Set(source.text.match(/\w+/g));
     const mentioned = withVectors.map(({ name }) => name).filter((name) => words.has(name));
     const found = findIndexStatements(source).flatMap(({ offset, table }) => {

@@ -146,10 +146,15 @@ export function growthSections(report: SuggestReport, { isLong }: DocumentForm):
  */
 export function rankingWarning(
   sweep: SizeSweep,
-  { recommendation: { candidate: winner }, productionRows }: SuggestReport,
+  { recommendation: { candidate: winner }, productionRows, candidates }: SuggestReport,
 ): { text: string; isProjected: boolean } | undefined {
   if (productionRows !== null || winner === null) return undefined;
-  const passing = sweep.filter(passesAtLargestSize);
+  // A candidate that has to be applied by hand takes the place of no other, at any size.
+  const isWritable = (wanted: string) =>
+    candidates.find(({ name }) => name === wanted)?.unwritable === undefined;
+  const passing = sweep
+    .filter(passesAtLargestSize)
+    .filter(({ candidate }) => isWritable(candidate) || !isWritable(winner));
 
   const atLargest = passing.flatMap(({ candidate, measured }) =>
     measured.rungs.slice(-1).map((step) => ({ candidate, ...step })),

@@ -14,6 +14,7 @@ import {
   type Report,
 } from '../../core/index.js';
 import {
+  canBeGenerated,
   formatFigure,
   recommendationHeadline,
   recommendationNotes,
@@ -150,9 +151,9 @@ function latencyRow(bar: number | undefined): Omit<ComparisonRow, 'title'> {
   };
 }
 
-function nextStep({ recommendation: { changes } }: Report): HtmlContent {
+function nextStep(report: Report): HtmlContent {
   return (
-    !changes.includes('partition') &&
+    canBeGenerated(report) &&
     note(
       html`<code>advisor generate</code> writes the production migration for it, and lists what the
         application has to change.`,
