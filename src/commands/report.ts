@@ -170,6 +170,9 @@ export async function storeReport(
     process.stderr.write(
       `For ${migration ? 'the migration' : "the application's changes"}, run: ${oneLine(command)}\n`,
     );
+    if (report.recommendation.changes.includes('per-scope-index')) {
+      process.stderr.write("With --url and production's address, it names the scopes that get an index.\n");
+    }
   }
   if (candidate === null && report.kind === 'evaluate') {
     const command = ['advisor suggest', ...sameChoice, ...shellFlags({ config: ownConfig })].join(' ');

@@ -72,6 +72,7 @@ export {
   CHANGES,
   isGeneratedCorpus,
   meetsBar,
+  needsMigration,
   PROFILES,
   qualityRank,
   roundFigures,

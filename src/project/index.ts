@@ -21,7 +21,7 @@ export {
   readDropLaterComments,
   type ForEach,
 } from './candidates/directives.js';
-export { findUnwritable } from './candidates/unwritable.js';
+export { findUnwritable, type UnwritableStatement } from './candidates/unwritable.js';
 export {
   configSchema,
   JSON_SCHEMA_FILE,

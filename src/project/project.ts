@@ -1,7 +1,7 @@
 // Loads a project: the config, and the schema, statements, corpora and candidates that it names.
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { AdvisorError, LIMITS, list, type Change, type Provenance } from '../core/index.js';
+import { AdvisorError, LIMITS, list, needsMigration, type Change, type Provenance } from '../core/index.js';
 import type { Source } from '../sql/index.js';
 import { baseline, readCandidates, type Candidate } from './candidates/candidate.js';
 import { checkTraffic, type Bars, type Config, type Traffic, type Waiver } from './config/keys.js';
@@ -68,7 +68,7 @@ export async function loadProject(configFile: string, candidatesFolder?: string)
 
 /** Narrows `allow` to the kinds of change that the application can make alone. */
 export function withoutMigrations<P extends Project>(project: P): P {
-  const allow = project.allow.filter((change) => change === 'setting' || change === 'statement');
+  const allow = project.allow.filter((change) => !needsMigration(change));
   if (allow.length > 0) return { ...project, allow };
   const help = 'add setting or statement to allow, or leave out --no-migration';
   throw project.configError(['allow'], 'every kind of change that is allowed needs a migration', help);

@@ -66,7 +66,7 @@ export function composeMigration(
     ...(layoutForFormat(format) === undefined && { up: script(up), down: script(down) }),
     ...written,
     change,
-    notes: [...destinationNotes, ...formatNotes],
+    notes: [...destinationNotes, ...formatNotes, ...(written.notes ?? [])],
   };
 }
 

@@ -40,7 +40,6 @@ import {
   checkReportIsCurrent,
   chooseReportedCandidate,
   findCandidatesFolder,
-  needsMigration,
   type SourceReport,
 } from './source-report.js';
 import { qualifiedIndexName } from './sql-text.js';
@@ -89,7 +88,7 @@ export async function generateFromCandidate(
   const { migration: mayMigrate = true, store } = options;
   const rules = {
     stores: mayMigrate ? (store ? 'all' : 'as-written') : 'none',
-    mayAlterFunctions: mayMigrate && needsMigration(report.allow),
+    mayAlterFunctions: mayMigrate && report.allow.some(needsMigration),
     unmeasured: uncovered.filter(({ mayBeCaptured }) => !mayBeCaptured).length,
   } as const;
 

@@ -8,10 +8,10 @@ import {
   didYouMean,
   list,
   minBy,
+  needsMigration,
   shellWord,
   type AuditReport,
   type CandidateReport,
-  type Change,
   type Report,
 } from '../../core/index.js';
 import { errorIn, fileRef, listFolder, type Project } from '../../project/index.js';
@@ -145,7 +145,7 @@ export function chooseReportedCandidate(
     const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;
     throw refuse(message, 'choose a candidate that passed, or give --force');
   }
-  if (!migration && needsMigration(reported.changes)) {
+  if (!migration && reported.changes.some(needsMigration)) {
     throw refuse(
       `${reported.name} needs a migration`,
       'leave out --no-migration, or choose another candidate',
@@ -159,7 +159,7 @@ function chooseWithoutMigration(report: SourceReport): string {
   const { candidates, recommendation } = report;
   const usable = candidates.filter(
     ({ name, verdict, changes }) =>
-      !needsMigration(changes) &&
+      !changes.some(needsMigration) &&
       (verdict === 'pass' ||
         (verdict === 'unproven' && name !== BASELINE) ||
         name === recommendation.candidate),
@@ -174,9 +174,4 @@ function chooseWithoutMigration(report: SourceReport): string {
     ({ atSize, work }) => atSize?.work ?? work ?? 0,
   );
   return (usable.find(({ name }) => name === recommendation.candidate) ?? cheapest).name;
-}
-
-/** Whether any of these kinds of change takes DDL. */
-export function needsMigration(changes: readonly Change[]): boolean {
-  return changes.some((change) => change !== 'setting' && change !== 'statement');
 }

@@ -9,6 +9,7 @@ import {
   unique,
 } from '../../core/index.js';
 import { usingClause } from '../../measure/index.js';
+import { DEFAULT_MAX_SCOPES } from '../../postgres/index.js';
 import { formatForEachDirective } from '../../project/index.js';
 import {
   findVectorScan,
@@ -29,9 +30,6 @@ import type { DesignInputs, GraphVariant, IndexLayout, IndexStructure } from './
 import type { SearchTarget } from './diagnosis.js';
 import { indexKeySql } from './filters.js';
 import type { CandidatePart } from './proposal.js';
-
-/** The most scopes that get an index of their own. So many add about 0.6 ms of planning, and a lock each, to every query. */
-const MAX_OWN_INDEXES = 100;
 
 /** Returns undefined if the structure cannot be built for this statement. */
 export function designDdl(
@@ -117,7 +115,7 @@ export function maxOwnScopes(
   const staying = own.length + distinct(filterIndexParts) - dropped;
   const most = project.caps.indexes ?? Infinity;
   // Every partition, including the default one, has a copy of each of the table's indexes.
-  if (layout.kind !== 'tiered') return Math.min(MAX_OWN_INDEXES, Math.floor(most / (staying + 1)) - 1);
+  if (layout.kind !== 'tiered') return Math.min(DEFAULT_MAX_SCOPES, Math.floor(most / (staying + 1)) - 1);
   const graphsPerScope = unique(
     sameTable.flatMap((target) =>
       target.splitBy
@@ -125,7 +123,7 @@ export function maxOwnScopes(
         : [],
     ),
   );
-  return Math.floor(Math.min(MAX_OWN_INDEXES, most - staying) / graphsPerScope.length);
+  return Math.floor(Math.min(DEFAULT_MAX_SCOPES, most - staying) / graphsPerScope.length);
 }
 
 function filterIndexParts(target: Pick<SearchTarget, 'lookups'>): CandidatePart[] {

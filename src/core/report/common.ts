@@ -52,6 +52,11 @@ export const CHANGES = ['setting', 'statement', 'index', 'per-scope-index', 'par
 
 export type Change = (typeof CHANGES)[number];
 
+/** Whether a kind of change takes DDL, so that the application cannot make it alone. */
+export function needsMigration(change: Change): boolean {
+  return change !== 'setting' && change !== 'statement';
+}
+
 export const PROFILES = ['smoke', 'standard', 'full'] as const;
 
 export type Profile = (typeof PROFILES)[number];

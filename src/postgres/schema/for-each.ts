@@ -46,7 +46,7 @@ export const NO_GROWTH: TableGrowth = { growth: 1, inflatedScopes: [] };
 
 /** Each index costs every query on its table a lock and planning time, and at about 6,000 the lock table is full. */
 export const MAX_SCOPES = 2000;
-/** The most scopes that get an index where no limit was measured. So many add about 0.6 ms of planning to every query. */
+/** The limit that suggest proposes, and that holds where none was measured. So many indexes add about 0.6 ms of planning to every query. */
 export const DEFAULT_MAX_SCOPES = 100;
 
 const DECLARATION = /^[ \t]*(?:--|\/\/|#) (advisor: for-each .*)\n[ \t]*(?:--|\/\/|#) (CREATE INDEX .*)$/gm;

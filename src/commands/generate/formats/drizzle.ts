@@ -13,6 +13,9 @@ import { sqlHeader } from './scripts.js';
 
 const BREAKPOINT = '--> statement-breakpoint';
 
+const UNKNOWN_SNAPSHOT =
+  'advisor cannot write a snapshot for this version of drizzle-kit. Run drizzle-kit generate now, and delete the statements from the migration that it writes.';
+
 const journalSchema = z.looseObject({
   entries: z.array(
     z.looseObject({ tag: z.string(), idx: z.number().optional(), when: z.number().optional() }),
@@ -28,7 +31,7 @@ export const drizzleFormat: MigrationFormat = {
     "It commits Drizzle's transaction, with the migrations before it, and starts another at its end. That needs a driver that keeps one session, such as pg or postgres.js, and not an HTTP one. Apply it with migrate: drizzle-kit push would build the indexes while it blocks writes. Drizzle has no down migrations, so run the file in down/ with psql.",
   ],
   write(draft) {
-    const { words, up, down, neighbours, now } = draft;
+    const { words, up, down, neighbours, change, now } = draft;
     const waives = { rule: 'transaction-nesting', reason: "the transaction is Drizzle's" };
     const steps = up.isLongRunning
       ? [
@@ -56,11 +59,14 @@ export const drizzleFormat: MigrationFormat = {
       isSupporting: true,
     };
     const snapshot = hasFolders ? `${tag}/snapshot.json` : `meta/${version || '0000'}_snapshot.json`;
+    const previous = neighbours.files.findLast((file) => file.name.endsWith('snapshot.json'));
+    const next = previous && nextDrizzleSnapshot(previous.text, change);
     return {
+      notes: previous && !next ? [UNKNOWN_SNAPSHOT] : [],
       files: [
         { name, text },
         downFile,
-        ...writeSnapshot(snapshot, draft),
+        ...(next ? [{ name: snapshot, text: next, isSupporting: true }] : []),
         ...(hasFolders ? [] : [writeJournal(tag, draft)]),
       ],
       up: [{ sql: { file: name, text }, transaction: 'always' }],
@@ -68,13 +74,6 @@ export const drizzleFormat: MigrationFormat = {
     };
   },
 };
-
-/** A folder without snapshots is not kept by drizzle-kit, and gets none. */
-function writeSnapshot(name: string, { neighbours, change }: MigrationDraft): MigrationFile[] {
-  const previous = neighbours.files.findLast((file) => file.name.endsWith('snapshot.json'));
-  const text = previous && nextDrizzleSnapshot(previous.text, change);
-  return text ? [{ name, text, isSupporting: true }] : [];
-}
 
 function writeJournal(tag: string, { neighbours, now }: MigrationDraft): MigrationFile {
   const before = neighbours.files.findLast(({ name }) => name === DRIZZLE_JOURNAL)?.text;

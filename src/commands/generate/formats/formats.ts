@@ -57,8 +57,6 @@ export interface MigrationFormat extends FormatCapabilities {
   readonly recognises?: { readonly file: RegExp; readonly text: RegExp };
   /** The ORM's model of the schema, which must change with the migration. */
   readonly model?: ModelKind;
-  /** Set if the tool could look scopes up, but its next diff would drop the indexes that its model does not name. */
-  readonly mustNameIndexes?: boolean;
   /** Notes for the user, shown if the migration must run outside a transaction. */
   readonly notes: readonly string[];
   /** Returns the names and texts of the files. It saves nothing. */
@@ -111,6 +109,8 @@ export interface GeneratedMigration {
    */
   readonly up?: readonly MigrationSection[];
   readonly down?: readonly MigrationSection[];
+  /** What the user has to do about these files in particular. */
+  readonly notes?: readonly string[];
 }
 
 export interface MigrationFile {

@@ -14,7 +14,6 @@ const SWITCH = /^\s*(public\s+)?(readonly\s+)?transaction\s*(:\s*\w+\s*)?=\s*fal
 export const typeormFormat: MigrationFormat = {
   id: 'typeorm',
   canRunQueryResults: true,
-  mustNameIndexes: true,
   model: 'typeorm',
   recognises: { file: JS_MIGRATION, text: /\bMigrationInterface\b|\bup\s*\(\s*queryRunner\b/ },
   notes: [

@@ -10,7 +10,7 @@ import {
 } from '../../../postgres/index.js';
 import { errorIn, type Candidate } from '../../../project/index.js';
 import { isDeclared } from '../../../sql/index.js';
-import type { MigrationFormat } from '../formats/formats.js';
+import { layoutForFormat, type MigrationFormat } from '../formats/formats.js';
 import type { Production } from '../production.js';
 import { evaluateAgainHelp } from '../source-report.js';
 import type { PlacedCandidate } from './placement.js';
@@ -173,7 +173,8 @@ async function resolveScopes(
   }
   // If the limit is reached, a scope that is left out has at most this share of the table.
   const sureFrom = Math.max(minRows, Math.ceil(tableRows / (maxScopes + 1)));
-  if (format.canRunQueryResults && !format.mustNameIndexes) {
+  // A lookup finds no scopes in an empty sandbox. So later runs see its indexes only if advisor reads the file itself.
+  if (format.canRunQueryResults && layoutForFormat(format) !== undefined) {
     return { builds: [set], sureFrom, note: `When it runs, it indexes ${rule}. ${upkeep}` };
   }
 
@@ -184,7 +185,7 @@ async function resolveScopes(
     return { builds: indexesFor(exported.scopes), sureFrom, note };
   }
   const cause = `the ${format.id} format must name each ${columns.join(', ')}, and the scopes that were measured are not known to be production's`;
-  const help = `give production's address with --url, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(source?.file)}`;
+  const help = `give production's address with --url, or --as psql for a script that looks them up, or list the real ones under generate.scopes in the config and ${evaluateAgainHelp(source?.file)}`;
   throw errorIn({ file: source?.file ?? '' }, cause, help);
 }
 

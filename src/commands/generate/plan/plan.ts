@@ -1,8 +1,12 @@
 // The plan of a migration: what it builds, drops and sets, whatever its format. steps/ turns a plan into SQL.
-import type { Node } from 'libpg-query';
 import type { AdvisorError, SettingHolder, StoredSettingChange, StoredValues } from '../../../core/index.js';
-import { isHousekeeping, type Candidate, type ForEach } from '../../../project/index.js';
-import { errorAt, findNodes, type Source } from '../../../sql/index.js';
+import {
+  findUnwritable,
+  type Candidate,
+  type ForEach,
+  type UnwritableStatement,
+} from '../../../project/index.js';
+import { errorAt } from '../../../sql/index.js';
 import type { ScopeSet } from './scope-sets.js';
 
 /** What a migration does, as plain data. All names in its SQL have their schema, so it needs no search path. */
@@ -143,55 +147,12 @@ export function storageLevels({ kind }: SettingHolder): (keyof StoredValues)[] {
   return kind === 'database' ? ['database'] : ['role'];
 }
 
-const MANUAL_HELP = 'make this part by hand, add it to the schema, and evaluate the rest again';
-
-const ALWAYS_SUPPORTED = [
-  'CreateExtensionStmt',
-  'CreateStatsStmt',
-  'CreateFunctionStmt',
-  'AlterFunctionStmt',
-  'ReindexStmt',
-];
-
 /** Refuses DDL that cannot run alongside live traffic, or that a down migration could not undo. */
-export function checkSupported({ ddl }: Candidate): void {
-  const created = findNodes(ddl, 'IndexStmt').map(({ idxname }) => idxname);
-  for (const { source, node, forEach } of ddl) {
-    const refuse = (cause: string, help?: string) => unsafeStatementError(source, cause, help);
-    if ('DoStmt' in node) {
-      const help =
-        'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
-      throw refuse('what a DO block does depends on the rows, and none of it can be concurrent', help);
-    }
-    if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
-      throw refuse('a function that is dropped loses its grants', 'use CREATE OR REPLACE, or a new name');
-    }
-    if (forEach && !('IndexStmt' in node)) throw refuse('only CREATE INDEX can be repeated for each scope');
-    if ('IndexStmt' in node && node.IndexStmt.unique) {
-      throw refuse('a unique index changes which rows may be written');
-    }
-    const labelsNewIndex =
-      'CommentStmt' in node && created.includes(findNodes(node, 'String').at(-1)?.sval ?? '');
-    if (!isSupported(node) && !labelsNewIndex) {
-      throw refuse('only indexes, statistics, functions, extensions and settings can be changed');
-    }
-  }
+export function checkSupported(candidate: Candidate): void {
+  const unwritable = findUnwritable(candidate);
+  if (unwritable) throw unsafeStatementError(unwritable);
 }
 
-export function unsafeStatementError(statement: Source, cause: string, help = MANUAL_HELP): AdvisorError {
-  return errorAt(statement, 0, `no safe migration can be written for this statement: ${cause}`, help);
-}
-
-function isSupported(node: Node): boolean {
-  if ('DropStmt' in node) {
-    return node.DropStmt.removeType === 'OBJECT_INDEX' && node.DropStmt.behavior !== 'DROP_CASCADE';
-  }
-  if ('AlterTableStmt' in node) {
-    // This matches AT_SetRelOptions and AT_ResetRelOptions.
-    const setsOptions = findNodes(node, 'AlterTableCmd').every(({ subtype = '' }) =>
-      subtype.endsWith('etRelOptions'),
-    );
-    return node.AlterTableStmt.objtype === 'OBJECT_INDEX' && setsOptions;
-  }
-  return isHousekeeping(node) || 'IndexStmt' in node || ALWAYS_SUPPORTED.some((kind) => kind in node);
+export function unsafeStatementError({ source, cause, help }: UnwritableStatement): AdvisorError {
+  return errorAt(source, 0, `no safe migration can be written for this statement: ${cause}`, help);
 }

@@ -59,7 +59,8 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   for (const each of ddl) {
     const statement = hasForEach(each) ? withNullScope(each) : each.source;
     await runStatement(database, statement, each.node).catch(rethrowAtSource(each.source, APPLY_HELP, null));
-    const refuse = (cause: string, help: string) => unsafeStatementError(each.source, cause, help);
+    const refuse = (cause: string, help: string) =>
+      unsafeStatementError({ source: each.source, cause, help });
     const previous = after;
     after = await readDefinitions(database);
     for (const index of indexesMissingFrom(previous, after)) createdBy.set(qualifiedIndexName(index), each);
