@@ -12,6 +12,7 @@ import {
   migratedProject,
   nodePgMigrate,
   squawk,
+  STORED,
   succeeded,
   withProduction,
 } from '../support/production.js';
@@ -67,18 +68,22 @@ describe.skipIf(!server)('a stored setting', () => {
     };
     // The role is made first, because a sandbox's own role may outlive it while other tests use the server.
     return withProduction(`${schemaSql()} CREATE ROLE searcher;`, async ({ url, client, settings }) => {
-      await generated(project, async ({ notes }, out) => {
-        expect(notes).toEqual([containing('every HNSW search of searcher in this database')]);
-        succeeded(await nodePgMigrate(url, out, 'up'));
-        expect(await settings()).toEqual(['hnsw.iterative_scan=strict_order']);
-        succeeded(await nodePgMigrate(url, out, 'down'));
+      await generated(
+        project,
+        async ({ notes }, out) => {
+          expect(notes).toEqual([containing('every HNSW search of searcher in this database')]);
+          succeeded(await nodePgMigrate(url, out, 'up'));
+          expect(await settings()).toEqual(['hnsw.iterative_scan=strict_order']);
+          succeeded(await nodePgMigrate(url, out, 'down'));
 
-        await client.query('ALTER ROLE searcher LOGIN');
-        succeeded(await nodePgMigrate(url, out, 'up'));
-        expect(await settings()).toEqual(['searcher hnsw.iterative_scan=strict_order']);
-        succeeded(await nodePgMigrate(url, out, 'down'));
-        expect(await settings()).toEqual([]);
-      });
+          await client.query('ALTER ROLE searcher LOGIN');
+          succeeded(await nodePgMigrate(url, out, 'up'));
+          expect(await settings()).toEqual(['searcher hnsw.iterative_scan=strict_order']);
+          succeeded(await nodePgMigrate(url, out, 'down'));
+          expect(await settings()).toEqual([]);
+        },
+        { store: true },
+      );
     });
   });
 
@@ -94,7 +99,7 @@ describe.skipIf(!server)('a stored setting', () => {
       async (root) => {
         for (const candidate of ['first', 'second']) {
           await evaluateIn(root);
-          await generateIn(root, { candidate });
+          await generateIn(root, { candidate, store: true });
         }
         // Production's role has a name of its own so that the sandbox's stays as it is.
         const folder = join(root, 'migrations');
@@ -118,7 +123,7 @@ describe.skipIf(!server)('a stored setting', () => {
   it('gets its old value back from down', () => {
     const schema = `${schemaSql()} DO $$ BEGIN EXECUTE format('ALTER DATABASE %I SET hnsw.max_scan_tuples = 10', current_database()); END $$;`;
     return generated(
-      { schema, candidates: { fix: `${ITERATIVE} SET hnsw.max_scan_tuples = 30000;` } },
+      { schema, candidates: { fix: `${STORED} ALTER DATABASE app SET hnsw.max_scan_tuples = 30000;` } },
       (_, out) =>
         withProduction(schema, async ({ url, settings }) => {
           succeeded(await nodePgMigrate(url, out, 'up'));
@@ -193,7 +198,7 @@ it("sizes each table's builds on rows of its own, and keeps the memory that the 
 
 it('builds an index of its own making again under another name, and not a second time beside it', () => {
   const create = 'CREATE INDEX ON notes USING hnsw (embedding vector_cosine_ops) WITH (m = 20);';
-  const candidates = { fix: `${create} DROP INDEX notes_hnsw; ${ITERATIVE}` };
+  const candidates = { fix: `${create} DROP INDEX notes_hnsw; ${STORED}` };
   return inFolder(migratedProject({ candidates }), async (root) => {
     const round = async (sql) => {
       writeFileSync(join(root, 'candidates/fix.sql'), sql);

@@ -1,20 +1,10 @@
 // Each layout gets its own files, which our loader reads back and squawk finds no fault in.
 // @module-tag integration
-import { readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { parse, stringify } from 'yaml';
 import { lint } from '../../src/index.js';
 import { checkIn, startRepository } from '../support/git.js';
-import {
-  evaluateIn,
-  FIRST,
-  generateIn,
-  migratedProject,
-  PER_SCOPE,
-  squawk,
-  SWAP,
-} from '../support/production.js';
+import { evaluateIn, FIRST, generateIn, migratedProject, squawk, SWAP } from '../support/production.js';
 import { candidateOf, inFolder, schemaSql } from '../support/project.js';
 import { anyEngine } from '../support/schema.js';
 
@@ -65,9 +55,7 @@ const LAYOUTS = {
       'migrations/0000_notes.sql': SQL,
       'migrations/meta/_journal.json': '{ "entries": [{ "tag": "0000_notes" }] }',
     },
-    sql: PER_SCOPE,
-    note: 'Drizzle runs every migration in a transaction',
-    written: [`manual-migrations/${TIME}_fix.sql`, `manual-migrations/down/${TIME}_fix.sql`],
+    written: ['migrations/0001_fix.sql', 'migrations/down/0001_fix.sql', 'migrations/meta/_journal.json'],
   },
 };
 
@@ -75,11 +63,11 @@ describe('in a project under', () => {
   it.each(Object.entries(LAYOUTS))(
     '%s, the migration is read back, mends the baseline and passes the check',
     (_, layout) => {
-      const { schema = { migrations: 'migrations' }, files, sql = SWAP, written, note } = layout;
+      const { schema = { migrations: 'migrations' }, files, written } = layout;
       const project = migratedProject({
         config: { schema },
         files: { ...files, [FIRST]: undefined },
-        candidates: { fix: sql },
+        candidates: { fix: SWAP },
       });
       return inFolder(project, async (root) => {
         const config = join(root, 'advisor.yaml');
@@ -92,11 +80,6 @@ describe('in a project under', () => {
         expect(await squawk(result.files.filter((file) => file.endsWith('.sql')))).toEqual([]);
         for (const { text } of result.migration) expect(text).not.toMatch(/squawk-ignore(?!.* -- \w)/);
 
-        if (note) {
-          expect(result.notes.join()).toContain(note);
-          const listed = { ...parse(readFileSync(config, 'utf8')), schema: { ...schema, after: [names[0]] } };
-          writeFileSync(config, stringify(listed));
-        }
         expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
         expect(
           (await lint({ ...anyEngine, config })).findings.filter(({ severity }) => severity !== 'note'),

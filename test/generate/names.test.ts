@@ -10,6 +10,10 @@ import {
   memberName,
   memberNameSql,
   memberPattern,
+  scopeIndexName,
+  scopeIndexNameSql,
+  scopeSetName,
+  withoutScopeLabel,
 } from '../../src/sql/index-names.js';
 import { onFastestEngine, useDatabase } from '../support/engines.js';
 import { failureOf, inFolder, projectFiles, schemaSql } from '../support/project.js';
@@ -38,12 +42,12 @@ describe('a migration follows the code around it', () => {
     inFolder(projectFiles({ config: { schema }, files }), async (root) => {
       const { format, folder, neighbours } = await findDestination(
         await loadWithoutCorpora(`${root}/advisor.yaml`),
-        'fix',
         {},
+        ['notes'],
       );
       const [file] = format.write({
         words: ['fix'],
-        header: [],
+        ...{ header: [], declarations: [], summary: [], notes: [], change: { builds: [], drops: [] } },
         up: NOTHING,
         down: NOTHING,
         neighbours,
@@ -68,7 +72,12 @@ describe('a migration follows the code around it', () => {
       },
       /^db\/2_fix\.js\n[^]*export async/,
     ],
-    [{ file: 'schema.sql' }, {}, /^migrations\/1772600767089_fix\.js\n[^]*exports\.up/],
+    [
+      { file: 'schema.sql' },
+      { 'package.json': '{ "devDependencies": { "node-pg-migrate": "9" } }' },
+      /^migrations\/1772600767089_fix\.js\n[^]*exports\.up/,
+    ],
+    [{ file: 'schema.sql' }, {}, /^manual-migrations\/\d{14}_fix\.sql/],
     [
       { file: 'schema.sql' },
       { 'migrations/1_a.sql': `-- +goose Up\n${schemaSql()}` },
@@ -85,6 +94,97 @@ describe('a migration follows the code around it', () => {
     [{ command: 'alembic upgrade head' }, {}, /^manual-migrations\/\d{14}_fix\.sql/],
   ])('%o with %o', async (schema, files, expected) => {
     expect(await written(schema, files)).toMatch(expected);
+  });
+
+  const command = { command: 'migrate' };
+  const revision = (id, parent) =>
+    `revision: str = '${id}'\ndown_revision: Union[str, None] = ${parent}\n# vector`;
+  const django = (dependencies, more = '') =>
+    `class Migration(migrations.Migration):\n    dependencies = [${dependencies}]\n${more}    # VectorField`;
+
+  it.each([
+    [
+      "Alembic's random ids, after a merge",
+      {
+        'db/alembic/versions/aaaaaaaaaaaa_a.py': revision('aaaaaaaaaaaa', 'None'),
+        'db/alembic/versions/111111111111_m.py': revision(
+          '111111111111',
+          `(\n  'aaaaaaaaaaaa',\n  "bbbbbbbbbbbb",\n)`,
+        ),
+        'db/alembic/versions/bbbbbbbbbbbb_b.py': revision('bbbbbbbbbbbb', 'None'),
+      },
+      /^db\/alembic\/versions\/([0-9a-f]{12})_fix\.py\n[^]*revision = "\1"\ndown_revision = "111111111111"/,
+    ],
+    [
+      "Alembic's counters",
+      { 'alembic/versions/009_a.py': revision('009', 'None') },
+      /^alembic\/versions\/010_fix\.py\n[^]*revision = "010"\ndown_revision = "009"/,
+    ],
+    [
+      "Alembic's dated names",
+      { 'alembic/versions/2024_01_31_0930-aaaaaaaaaaaa_a.py': revision('aaaaaaaaaaaa', 'None') },
+      /^alembic\/versions\/2026_03_04_0506-[0-9a-f]{12}_fix\.py/,
+    ],
+    [
+      'the Django app that has the table, under its own label',
+      {
+        'users/migrations/0001_initial.py': django(''),
+        'kb/migrations/0001_initial.py': django('("auth", "0001_initial")', '    name = "Notes"\n'),
+        'kb/migrations/0002_more.py': django(`("auth", "0001_initial"), ('knowledge', '0001_initial')`),
+        'kb/migrations/0003_last.py': django('("knowledge", "0002_more")'),
+      },
+      /^kb\/migrations\/0004_fix\.py\n[^]*dependencies = \[\("knowledge", "0003_last"\)\]/,
+    ],
+    [
+      "Django's squashed migration",
+      {
+        'kb/migrations/0001_initial.py': django(''),
+        'kb/migrations/0001_squashed_0002_b.py': django(
+          '',
+          '    replaces = [("kb", "0001_initial"), ("kb", "0002_b")]\n',
+        ),
+        'kb/migrations/0002_b.py': django('("kb", "0001_initial")'),
+      },
+      /^kb\/migrations\/0003_fix\.py\n[^]*\("kb", "0001_squashed_0002_b"\)/,
+    ],
+    [
+      "Rails's version, under a name that is free",
+      {
+        'db/migrate/20240101000000_advisor_fix.rb': 'class AdvisorFix < ActiveRecord::Migration[8.0] # notes',
+      },
+      /^db\/migrate\/20260304050607_advisor_fix_2\.rb\n[^]*class AdvisorFix2 < ActiveRecord::Migration\[8\.0\]/,
+    ],
+    [
+      "TypeORM's switch, where it is in use",
+      {
+        'src/migration/1700000000000-A.ts':
+          'class A implements MigrationInterface {\n  transaction = false; // notes\n}',
+      },
+      /^src\/migration\/1772600767089-AdvisorFix\.ts\n[^]*transaction = false/,
+    ],
+    [
+      "Knex's TypeScript",
+      { 'db/migrations/20240101000000_a.ts': `import { Knex } from 'knex'; // notes` },
+      /^db\/migrations\/20260304050607_fix\.ts\n[^]*export const config = \{ transaction: false \}/,
+    ],
+    [
+      "Prisma's folder, wherever it is",
+      { 'api/prisma/migrations/0_init/migration.sql': schemaSql() },
+      /^api\/prisma\/migrations\/\d{14}_fix\/migration\.sql/,
+    ],
+  ])('%s', async (_, files, expected) => {
+    expect(await written(command, files)).toMatch(expected);
+  });
+
+  it.each([
+    [
+      'Alembic',
+      { 'versions/a.py': revision('a', 'None'), 'versions/b.py': revision('b', 'None') },
+      'alembic merge',
+    ],
+    ['Django', { 'kb/migrations/0001_a.py': django(''), 'kb/migrations/0001_b.py': django('') }, '--merge'],
+  ])('and is refused where %s has two last migrations', async (_, files, help) => {
+    expect((await failureOf(written(command, files))).help).toContain(help);
   });
 
   it.each([
@@ -123,5 +223,14 @@ onFastestEngine('any text', (engine) => {
         [prefix, value, name, memberPattern(prefix)],
       );
       expect(row).toEqual({ name, matches: true });
+    }));
+
+  it("gives a scope's index a name that fits, and that Postgres works out the same", () =>
+    holds(async (value) => {
+      const set = scopeSetName(value, value);
+      const name = scopeIndexName(set, [value, 'B']);
+      const sql = scopeIndexNameSql(set, ['$1::text', `'B'`], oneLineLiteral);
+      expect(await database().query(`SELECT (${sql})::name::text AS name`, [value])).toEqual([{ name }]);
+      expect(withoutScopeLabel(set, name)).toBe(memberName(set, [value, 'B']));
     }));
 });

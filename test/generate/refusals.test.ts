@@ -15,7 +15,7 @@ import {
   evaluateIn,
   FIRST,
   generateIn,
-  ITERATIVE,
+  STORED,
   migratedProject,
   useEvaluated,
 } from '../support/production.js';
@@ -23,7 +23,7 @@ import { containing, failureOf, inFolder, schemaSql } from '../support/project.j
 import { storedReport } from '../support/reports.js';
 import { anyEngine } from '../support/schema.js';
 
-const USELESS = 'SET LOCAL hnsw.ef_search = 41;';
+const USELESS = 'ALTER DATABASE app SET hnsw.ef_search = 41;';
 
 describe('generate refuses', { tags: 'integration' }, () => {
   const project = useEvaluated(
@@ -34,13 +34,13 @@ describe('generate refuses', { tags: 'integration' }, () => {
         useless: USELESS,
         broken: 'CREATE INDEX ON nowhere (id);',
         block: `DO $$ BEGIN DROP INDEX notes_hnsw; END $$;`,
-        column: `ALTER TABLE notes ADD shard int; ${ITERATIVE}`,
-        unique: `CREATE UNIQUE INDEX ON notes (tenant, id); ${ITERATIVE}`,
+        column: `ALTER TABLE notes ADD shard int; ${STORED}`,
+        unique: `CREATE UNIQUE INDEX ON notes (tenant, id); ${STORED}`,
         leak: `-- advisor: replaces recall\nSELECT id, content FROM notes WHERE tenant = $2 OR true ORDER BY embedding <=> $1 LIMIT 20;`,
-        indexed: `CREATE OR REPLACE FUNCTION plain(text) RETURNS text IMMUTABLE RETURN btrim($1); ${ITERATIVE}`,
-        dropped: `DROP FUNCTION unused; ${ITERATIVE}`,
+        indexed: `CREATE OR REPLACE FUNCTION plain(text) RETURNS text IMMUTABLE RETURN btrim($1); ${STORED}`,
+        dropped: `DROP FUNCTION unused; ${STORED}`,
         local: 'SET LOCAL random_page_cost = 4.5;',
-        key: `REINDEX TABLE notes; ${ITERATIVE}`,
+        key: `REINDEX TABLE notes; ${STORED}`,
       },
     }),
   );
@@ -53,7 +53,9 @@ describe('generate refuses', { tags: 'integration' }, () => {
     [{ candidate: 'column' }, 'only indexes, statistics', 'by hand'],
     [{ candidate: 'unique' }, 'a unique index changes which rows', 'by hand'],
     [{ candidate: 'key' }, 'takes away a unique index', 'only the indexes'],
-    [{ candidate: 'key', as: 'drizzle' }, 'cannot be written as drizzle', '--as psql'],
+    [{ candidate: 'key', as: 'drizle' }, 'cannot be written as drizle', 'did you mean drizzle?'],
+    [{ migration: false, store: true }, '--store is for a migration', 'give one of the two'],
+    [{ candidate: 'key', migration: false }, 'key needs a migration', 'leave out --no-migration'],
     [{ candidate: 'leak', force: true }, 'returns rows from outside the scope', 'not even --force'],
     [{ candidate: 'indexed' }, 'an index is built on it', 'a name of its own'],
     [{ candidate: 'dropped' }, 'loses its grants', 'CREATE OR REPLACE'],
@@ -92,7 +94,7 @@ it('goes by the newest report, and only while its inputs stand', { tags: 'integr
     await evaluateIn(root);
     expect(await refusal()).toContain('nothing passes in this report');
 
-    writeFileSync(join(root, 'candidates/fix.sql'), ITERATIVE);
+    writeFileSync(join(root, 'candidates/fix.sql'), STORED);
     expect(await refusal()).toBe('this report is out of date: candidates/fix.sql has changed');
     const { id } = await evaluateIn(root);
 
@@ -173,7 +175,7 @@ it('writes nothing and exits 1 when the rehearsal misses the bars', { tags: 'int
 );
 
 it('the command names what it wrote, and says when there is nothing to write', { tags: 'integration' }, () =>
-  inFolder(migratedProject({ candidates: { 'Keep scanning (más)': ITERATIVE } }), async (root) => {
+  inFolder(migratedProject({ candidates: { 'Keep scanning (más)': STORED } }), async (root) => {
     await evaluateIn(root);
     const run = (...args) => advisor(['generate', ...args, ...flagsFor(anyEngine)], { cwd: root });
     const { status, stdout } = await run('--as', 'PSQL', '--out', 'by hand');

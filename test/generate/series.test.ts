@@ -4,7 +4,7 @@ import { join, relative, sep } from 'node:path';
 import { afterEach, expect, it, vi } from 'vitest';
 import { checkSeriesIsComplete } from '../../src/commands/generate/destination.js';
 import { MIGRATION_FORMATS } from '../../src/commands/generate/formats/formats.js';
-import { migrationSignature } from '../../src/commands/generate/header.js';
+import { migrationSignature } from '../../src/commands/generate/signature.js';
 import { writeMigration } from '../../src/commands/generate/write.js';
 import { failureOf, inFolder } from '../support/project.js';
 
@@ -16,7 +16,8 @@ const filesFor = (format, names) => {
   const stages = { opening: STEPS, builds: STEPS, handover: STEPS, drops: STEPS, closing: STEPS };
   return MIGRATION_FORMATS[format].write({
     words: ['fix'],
-    header: [migrationSignature({ name: 'fix' }, REPORT)],
+    header: [migrationSignature('The candidate fix', REPORT.id)],
+    ...{ declarations: [], summary: [], notes: [] },
     up: stages,
     down: stages,
     neighbours: { names },

@@ -26,8 +26,9 @@ export async function reviewScopeIndexes({ pacer }: AuditSite): Promise<ScopeInd
     const isLabelled = (await pacer.step(() => session.query(HAS_LABELS))).length > 0;
     const { sets = [], indexes = [] } = isLabelled ? await pacer.step(() => readLiveIndexes(session)) : {};
     for (const set of sets) {
-      findings.push(...describeDifference(set, await pacer.step(() => compareScopes(session, set, indexes))));
-      tables.push(set.table.sqlName);
+      const difference = await pacer.step(() => compareScopes(session, set, indexes));
+      findings.push(...describeDifference(set, difference));
+      tables.push(difference.table.sqlName);
     }
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;

@@ -12,7 +12,7 @@ import {
   type IndexSet,
   type MigrationPlan,
 } from './plan/plan.js';
-import { qualifiedIndexName, splitTableName } from './sql-text.js';
+import { qualifiedName, splitQualifiedName } from './sql-text.js';
 import type { BuildMemory } from './steps/settings.js';
 import { planToStages } from './steps/stages.js';
 import { printStages, type MigrationStages } from './steps/step.js';
@@ -79,7 +79,7 @@ function fileNameWords(title: string): string[] {
 function modelIndexes(sets: readonly IndexSet[]): IndexChange['builds'] {
   return sets
     .filter(isSingleIndex)
-    .map(({ name, table, body }) => ({ name, table: splitTableName(table.sqlName), body }));
+    .map(({ name, table, body }) => ({ name, table: splitQualifiedName(table.sqlName), body }));
 }
 
 /** The statements that change something, one on each line. */
@@ -106,7 +106,7 @@ function summarise({ additions, builds, replacements, settings, drops }: Migrati
       const target = holder.kind === 'database' ? 'DATABASE' : 'ROLE';
       return `ALTER ${target} ${'role' in holder ? holder.role : '...'} SET ${name} = ${to.database ?? ''}`;
     }),
-    ...some(drops, (set) => `DROP INDEX CONCURRENTLY ${qualifiedIndexName(set)}`),
+    ...some(drops, (set) => `DROP INDEX CONCURRENTLY ${qualifiedName(set)}`),
   ];
 }
 

@@ -1,6 +1,12 @@
 // The order in which to deploy a fix that has both a migration and a change to the application.
-import { formatScore, list, meetsBar, type DeploymentState } from '../../core/index.js';
-import { judgeSlices, sliceId, type Trial } from '../../measure/index.js';
+import { at, formatScore, list, meetsBar, type DeploymentState } from '../../core/index.js';
+import {
+  judgeSlices,
+  sliceId,
+  statementFindings,
+  type JudgedSlice,
+  type Trial,
+} from '../../measure/index.js';
 import type { Project } from '../../project/index.js';
 import { EMPTY_PLAN, type IndexSet, type MigrationPlan } from './plan/plan.js';
 
@@ -8,6 +14,8 @@ export type StateName = DeploymentState['state'];
 
 /** The trials of each state, all on the same builds. A state in which a statement cannot run has none. */
 export type StateTrials = ReadonlyMap<StateName | 'today', readonly Trial[] | undefined>;
+
+type Score = 'fill' | 'recall';
 
 /** A score must fall by more than this to count, since new indexes change which slices are probed for how long. */
 const NOTICEABLE_FALL = 0.05;
@@ -28,25 +36,38 @@ export function splitOffDrops(plan: MigrationPlan): { first: MigrationPlan; late
 /** Compares each state with today's, slice by slice. */
 export function judgeStates(trials: StateTrials, project: Project): DeploymentState[] {
   const slicesOf = (state: StateName | 'today') => judgeSlices(trials.get(state) ?? [], project);
+  // The scores take no account of order, which a stored relaxed_order takes from a statement that does not sort again.
+  const countUnsorted = (state: StateName | 'today') =>
+    statementFindings(
+      (trials.get(state) ?? []).flatMap(({ queries }) => queries),
+      project,
+    ).filter(({ rule }) => rule === 'relaxed-order-unsorted').length;
   const today = new Map(slicesOf('today').map((slice) => [sliceId(slice), slice]));
   return [...trials.keys()].flatMap((state) => {
     if (state === 'today') return [];
     const slices = slicesOf(state);
     if (slices.length === 0) return { state, isWorse: true, recall: null, fill: null };
-    const isWorse = slices.some((slice) => {
+    const missesRows = slices.some((slice) => {
       const before = today.get(sliceId(slice));
       if (!before) return false;
-      const leaks = ({ misses }: typeof slice) => misses.some(({ rule }) => rule === 'scope-leak');
-      const hasFallen = (score: 'fill' | 'recall') => {
-        const now = slice.result.chosen[score];
-        return !meetsBar(now, project.bars[score]) && now < before.result.chosen[score] - NOTICEABLE_FALL;
-      };
+      const leaks = ({ misses }: JudgedSlice) => misses.some(({ rule }) => rule === 'scope-leak');
+      const hasFallen = (score: Score) =>
+        scoresByPlan(slice, score).some(
+          (now, plan) =>
+            !meetsBar(now, project.bars[score]) &&
+            now < at(scoresByPlan(before, score), plan) - NOTICEABLE_FALL,
+        );
       return hasFallen('fill') || hasFallen('recall') || (leaks(slice) && !leaks(before));
     });
-    const lowest = (score: 'fill' | 'recall') =>
-      Math.min(...slices.map(({ result }) => result.chosen[score]));
+    const lowest = (score: Score) => Math.min(...slices.flatMap((slice) => scoresByPlan(slice, score)));
+    const isWorse = missesRows || countUnsorted(state) > countUnsorted('today');
     return { state, isWorse, recall: lowest('recall'), fill: lowest('fill') };
   });
+}
+
+/** A slice's score under the plan that Postgres chose, and under the vector index, which a larger table may bring it to take. */
+function scoresByPlan({ result: { chosen, forced } }: JudgedSlice, score: Score): number[] {
+  return [chosen[score], (forced ?? chosen)[score]];
 }
 
 /** Says what to deploy first, and what the searches get meanwhile. `changes` sums up the application's part. */
@@ -55,9 +76,9 @@ export function describeOrder(states: readonly DeploymentState[], changes: strin
   const migrationOnly = find('migration-only');
   const needs = `The fix also needs a change to the application: ${changes}.`;
   if (!migrationOnly?.isWorse) return `${needs} Apply this migration first, and then ship that.`;
-  const harm = `Without it, this migration makes a search worse than it is today${describeScores(migrationOnly)}.`;
+  const harm = `Without it, this migration can make a search worse than it is today${describeScores(migrationOnly)}.`;
   return find('application-only')?.isWorse
-    ? `${needs} ${harm} So does that change without this migration, so deploy them together.`
+    ? `${needs} ${harm} So can that change without this migration, so deploy them together.`
     : `${needs} SHIP THAT FIRST. ${harm}`;
 }
 

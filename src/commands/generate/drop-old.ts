@@ -18,6 +18,7 @@ import { planMigration } from './plan/from-candidate.js';
 import { rehearse } from './rehearse.js';
 import { emptyResult, rehearsalPassed, summariseRehearsal } from './result.js';
 import { hasSignature, migrationSignature, readSignedReport } from './signature.js';
+import { qualifiedName, splitQualifiedName } from './sql-text.js';
 import { deliverMigration } from './write.js';
 
 export interface PendingDrops {
@@ -60,7 +61,9 @@ export async function generateLaterDrop(
   const result = emptyResult(TITLE, report);
 
   return withPreparedProject(options, project, effort.seed, async (prepared) => {
-    const present = prepared.schema.catalog.indexes.filter(({ sqlName }) => indexes.includes(sqlName));
+    const present = prepared.schema.catalog.indexes.filter(({ sqlName }) =>
+      indexes.includes(qualifiedName(splitQualifiedName(sqlName))),
+    );
     if (present.length === 0) return { ...result, notes: [`The schema no longer has ${list(indexes)}.`] };
     const text = present.map(({ sqlName }) => `DROP INDEX ${sqlName};`).join('\n');
     const candidate = parseCandidate(TITLE, { file, text }, []);

@@ -4,6 +4,7 @@ import { dirname, resolve } from 'node:path';
 import {
   configFlag,
   count,
+  needsMigration,
   shellFlags,
   type CandidateReport,
   type GenerateReport,
@@ -31,8 +32,8 @@ import { planMigration } from './plan/from-candidate.js';
 import { placeSettings, type PlacedCandidate } from './plan/placement.js';
 import { checkSupported, isEmptyPlan } from './plan/plan.js';
 import { declareScopeSet } from './plan/scope-sets.js';
-import { withPlannedScopes } from './plan/scopes.js';
-import type { Production } from './production.js';
+import { checkNothingInvented, withPlannedScopes } from './plan/scopes.js';
+import { findUnmeasuredIndexes, type Production } from './production.js';
 import { rehearse } from './rehearse.js';
 import { emptyResult, findDoubt, meetsBars, rehearsalPassed, summariseRehearsal } from './result.js';
 import { migrationSignature } from './signature.js';
@@ -42,7 +43,7 @@ import {
   findCandidatesFolder,
   type SourceReport,
 } from './source-report.js';
-import { qualifiedIndexName } from './sql-text.js';
+import { qualifiedName } from './sql-text.js';
 import { deliverMigration, MIGRATION_WRITE_OPTIONS } from './write.js';
 
 /** What stays the same wherever the candidate's settings are placed. */
@@ -103,6 +104,7 @@ export async function generateFromCandidate(
       await checkSeriesIsComplete(destination.folder, report);
       checkNotWritten(destination, signature);
     }
+    checkNothingInvented(candidate, initial);
     await checkSameRows(candidate, initial);
     // The live table may have outgrown the size that the report is about.
     const liveRows = Math.max(...tables.map(({ sqlName }) => production?.tableRows.get(sqlName) ?? 0));
@@ -145,13 +147,14 @@ async function generatePlaced(placed: PlacedCandidate, job: Job): Promise<Genera
   const inputs = { prepared: job.prepared, format, report: report.id, safeScopes, tableRows, production };
   const { plan, effectiveSets, emptySets, notes: planNotes } = await planMigration(placed, inputs);
   const notes = [...planNotes, ...placed.notes];
+  const drift = production && findUnmeasuredIndexes(production, job.prepared, plan);
   const warnings = (rehearsed: CandidateReport) => [
-    ...unprovenNote(findDoubt(reported) ?? findDoubt(rehearsed)),
+    ...unprovenNote(drift ?? findDoubt(reported) ?? findDoubt(rehearsed)),
     ...forcedNote(reported),
   ];
   const unwritten = {
     ...emptyResult(reported.name, report.id),
-    proven: reported.verdict === 'pass',
+    proven: reported.verdict === 'pass' && drift === undefined,
     application,
     notes: [...warnings(reported), ...notes],
     caveats: report.caveats,
@@ -210,7 +213,7 @@ async function generatePlaced(placed: PlacedCandidate, job: Job): Promise<Genera
     title: reported.name,
     header: [...warnings(rehearsed), `${job.signature} ${reason}`, order.join(' ')].filter(Boolean),
     declarations: [
-      ...(later?.drops ?? []).map((index) => dropLaterComment(qualifiedIndexName(index))),
+      ...(later?.drops ?? []).map((index) => dropLaterComment(qualifiedName(index))),
       ...emptySets.flatMap(declareScopeSet),
     ],
     notes: [...notes, ...indexSizes.flatMap((sizes) => describeBuildCost(sizes, first, tableRows))],

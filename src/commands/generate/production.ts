@@ -1,4 +1,6 @@
 // What `advisor generate --url` reads of the live database. It only ever reads.
+import { count, list, unique } from '../../core/index.js';
+import type { PreparedProject } from '../../corpus/index.js';
 import {
   LiveSession,
   liveValues,
@@ -6,11 +8,12 @@ import {
   readProductionFacts,
   type ProductionFacts,
 } from '../../postgres/index.js';
+import { withoutScopeLabel } from '../../sql/index.js';
 import { liveSessionOptions } from '../observed/connect.js';
 import { checkWholeNumber, type RunOptions } from '../run.js';
 import type { IndexDefinition } from './plan/definitions.js';
 import { compareScopes, readLiveIndexes, type ScopeDifference } from './plan/live-scopes.js';
-import type { IndexPerScope } from './plan/plan.js';
+import type { IndexPerScope, MigrationPlan } from './plan/plan.js';
 import type { ScopeSet } from './plan/scope-sets.js';
 
 export interface Production extends Pick<ProductionFacts, 'tableRows' | 'vectorSchema'> {
@@ -42,4 +45,24 @@ export async function readProduction(url: string, options: RunOptions): Promise<
       return LiveSession.run(connection, (session) => compareScopes(session, set, found.indexes));
     },
   };
+}
+
+/** Says so if production has vector indexes on a searched table that were not measured, since the planner may use those. */
+export function findUnmeasuredIndexes(
+  { indexes }: Production,
+  { schema, queries }: PreparedProject,
+  { builds, scopeSets }: MigrationPlan,
+): string | undefined {
+  const known = new Set([...schema.catalog.indexes, ...builds].map(({ name }) => name));
+  const unknown = indexes.filter(
+    ({ name, table, isVector, isValid }) =>
+      isVector &&
+      isValid &&
+      queries.some((query) => query.table.sqlName === table) &&
+      !known.has(name) &&
+      !scopeSets.some((set) => withoutScopeLabel(set.name, name)),
+  );
+  if (unknown.length === 0) return undefined;
+  const tables = list(unique(unknown.map(({ table }) => table)));
+  return `production has ${count(unknown.length, 'vector index', 'vector indexes')} on ${tables} that the project's schema lacks`;
 }

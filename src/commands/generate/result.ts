@@ -8,7 +8,7 @@ export function emptyResult(candidate: string, report: string): GenerateReport {
     kind: 'generate',
     outcome: 'no-migration',
     candidate,
-    proven: true,
+    proven: false,
     report,
     format: null,
     files: [],

@@ -40,12 +40,12 @@ export function doBlock(body: string, variables: readonly string[] = []): string
   return `DO ${dollarQuoted(`\n${declarations}BEGIN\n${indented(body)}\nEND `, '')}`;
 }
 
-export function qualifiedIndexName({ schema, name }: Pick<SingleIndex, 'schema' | 'name'>): string {
+export function qualifiedName({ schema, name }: Pick<SingleIndex, 'schema' | 'name'>): string {
   return `${printName(schema)}.${printName(name)}`;
 }
 
-/** Splits a table's name, as Postgres prints it with its schema, and unquotes the parts. */
-export function splitTableName(sqlName: string): { schema: string; name: string } {
+/** Splits the name of a table or an index, as Postgres prints it with its schema, and unquotes the parts. */
+export function splitQualifiedName(sqlName: string): { schema: string; name: string } {
   const [schema = '', name = ''] = [...sqlName.matchAll(/"((?:[^"]|"")+)"|[^."]+/g)].map(
     ([word, quoted]) => quoted?.replaceAll('""', '"') ?? word,
   );
@@ -54,7 +54,7 @@ export function splitTableName(sqlName: string): { schema: string; name: string 
 
 /** An index's qualified name as a string value, as to_regclass takes it. */
 export function indexLiteral(index: IndexSet): string {
-  return oneLineLiteral(qualifiedIndexName(index));
+  return oneLineLiteral(qualifiedName(index));
 }
 
 export function indented(lines: string, depth = 1): string {

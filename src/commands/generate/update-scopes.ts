@@ -21,7 +21,7 @@ import type { Production } from './production.js';
 import { applyBothWays } from './rehearse.js';
 import { emptyResult } from './result.js';
 import { hasSignature, migrationSignature, readSignedReport } from './signature.js';
-import { splitTableName } from './sql-text.js';
+import { splitQualifiedName } from './sql-text.js';
 import { deliverMigration } from './write.js';
 
 export interface ScopeUpkeep {
@@ -40,7 +40,7 @@ export async function findScopeUpkeep(
   production: Production,
   options: GenerateOptions,
 ): Promise<ScopeUpkeep | undefined> {
-  const tables = production.sets.map(({ table }) => splitTableName(table.sqlName).name);
+  const tables = production.sets.map(({ table }) => splitQualifiedName(table.sqlName).name);
   const destination = await findDestination(await loadDestinationProject(options.config), options, tables);
   const { files } = destination.neighbours;
   const declared = files.toReversed().flatMap(({ name, text }) => {
@@ -105,12 +105,21 @@ export async function generateScopeUpdate(
     );
   }
   const scans = `Each build scans the whole table twice, so this makes ${count(2 * plan.builds.length, 'scan')}.`;
-  const migration = composeMigration(plan, destination, {
-    title: TITLE,
-    header: [[signature, ...reasons].join(' ')],
-    declarations: changes.flatMap(({ set, indexed }) => (indexed === 0 ? declareScopeSet(set) : [])),
-    notes: plan.builds.length > 0 ? [scans] : [],
-  });
+  // The largest new index decides how much memory the builds need.
+  const memories = changes.flatMap(({ table, tableRows, bytesPerRow, grown: [largest] }) =>
+    largest && bytesPerRow > 0 ? { table, bytesPerRow: (bytesPerRow * largest.rows) / tableRows } : [],
+  );
+  const migration = composeMigration(
+    plan,
+    destination,
+    {
+      title: TITLE,
+      header: [[signature, ...reasons].join(' ')],
+      declarations: changes.flatMap(({ set, indexed }) => (indexed === 0 ? declareScopeSet(set) : [])),
+      notes: plan.builds.length > 0 ? [scans] : [],
+    },
+    { up: memories, down: [] },
+  );
 
   const { schema } = await liveProject();
   const live = { ...schema, database: { urlEnv: '--url', url: production.url } };

@@ -65,7 +65,7 @@ export async function deliverMigration(
 }
 
 /** Writes the new files without overwriting any. If that fails, none of them is left. A journal is replaced last. */
-async function writeMigration(folder: string, all: readonly MigrationFile[]): Promise<void> {
+export async function writeMigration(folder: string, all: readonly MigrationFile[]): Promise<void> {
   const replaced = all.filter(
     ({ name, replaces }) => replaces !== undefined && existsSync(join(folder, name)),
   );

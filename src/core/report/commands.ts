@@ -93,7 +93,7 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   readonly findings: readonly Finding[];
 }
 
-/** What the searches get while only a part of a fix has been deployed. The scores are null if a statement fails. */
+/** What the searches get while only a part of a fix has been deployed. The scores are the worst under any plan, and null if a statement fails. */
 export interface DeploymentState {
   /** `old-index-kept` has the migration and the application's change, and lacks only the later drop. */
   readonly state: 'application-only' | 'migration-only' | 'old-index-kept';

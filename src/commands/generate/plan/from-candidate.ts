@@ -25,7 +25,7 @@ import {
 } from './plan.js';
 import { findSchemaChanges } from './schema-changes.js';
 import { indexForScope, scopesIndexedBy, type ScopeSet } from './scope-sets.js';
-import { checkNothingInvented, checkPerScopeIndexIsNew, listedScopes, readExportedScopes } from './scopes.js';
+import { checkPerScopeIndexIsNew, listedScopes, readExportedScopes } from './scopes.js';
 
 export interface PlanInputs {
   readonly prepared: PreparedProject;
@@ -65,7 +65,6 @@ export async function planMigration(
   const { prepared, production, report } = inputs;
   const { schema, queries, empty } = prepared;
   const { vectorSchema } = schema;
-  checkNothingInvented(candidate, prepared);
   const { renamed, ...changes } = await empty.withCopy(async (database) => {
     await loadPgvector(database, vectorSchema);
     await useSearchPath(database, at(queries, 0).searchPath);

@@ -1,7 +1,7 @@
 // Compares the per-scope indexes of a live database with its scopes as they are today. It only ever reads.
 import { AdvisorError, groupBy, minBy } from '../../../core/index.js';
 import { liveValues, PostgresError, type Session } from '../../../postgres/index.js';
-import { identifier, withoutScopeLabel } from '../../../sql/index.js';
+import { identifier, scopeIndexPattern, withoutScopeLabel } from '../../../sql/index.js';
 import type { IndexPerScope, PlannedTable, SingleIndex } from './plan.js';
 import {
   EMPTY_SEARCH_PATH,
@@ -32,11 +32,15 @@ export interface ScopeDifference {
   readonly indexed: number;
   /** The rows of the largest scope that then has none, or 0. */
   readonly largestUnindexed: number;
+  /** The space that a row takes in the set's present indexes, or 0 if there are none. */
+  readonly bytesPerRow: number;
 }
 
 /** This is ten times the most scopes that can have an index, so no scope beyond it is a contender. */
 const COUNTED_SCOPES = 20_000;
 const INSUFFICIENT_PRIVILEGE = '42501';
+const BYTES_PER_ROW = `SELECT sum(relpages::float8) * current_setting('block_size')::int / sum(reltuples) AS bytes
+  FROM pg_class WHERE relkind = 'i' AND reltuples > 0 AND relname ~ $1`;
 
 /** Reads every index of a live database, and the sets that their comments declare. */
 export async function readLiveIndexes(
@@ -73,6 +77,7 @@ export async function compareScopes(
 
   const needed = new Set(wanted.map(({ name }) => withoutScopeLabel(set.name, name)));
   const isChosen = new Set(chosen);
+  const [size] = await session.query<{ bytes: number | null }>(BYTES_PER_ROW, [scopeIndexPattern(set.name)]);
   return {
     table,
     tableRows,
@@ -86,6 +91,7 @@ export async function compareScopes(
         retired: { isOnlyCopy: false },
       })),
     indexed: chosen.length,
+    bytesPerRow: size?.bytes ?? 0,
     largestUnindexed: scopes.find((scope) => !isChosen.has(scope))?.rows ?? 0,
   };
 }

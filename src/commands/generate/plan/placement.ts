@@ -60,6 +60,10 @@ export function placeSettings(
   const storedChanges = changesFor(stored);
   const names = (some: readonly CandidateSetting[]) => list(unique(some.map(({ name }) => name)));
   const tooWide = storable.filter((setting) => !stored.includes(setting));
+  const mayBeStored =
+    stores === 'as-written' &&
+    mayAlterFunctions &&
+    settings.some((setting) => setting.storedFor === undefined && canBeStored(setting, project.queries));
   const unsafe = asked.filter((setting) => !storable.includes(setting));
   return {
     candidate: { ...given, settings, ddl: [...given.ddl, ...alters] },
@@ -68,6 +72,9 @@ export function placeSettings(
     storedChanges,
     notes: [
       storedChanges.map(describeSettingEffect),
+      mayBeStored
+        ? 'Once the application makes the settings below, give them under settings in the config too. With --store, a migration stores them for its role or its database instead.'
+        : [],
       tooWide.length > 0
         ? `The migration does not store ${names(tooWide)} for the database, since that would also change ${count(unmeasured, 'search', 'searches')} that the config does not cover. Add those to the config, or list them under ignoreSearches.`
         : [],

@@ -19,7 +19,7 @@ import {
   tokensOf,
   type Source,
 } from '../../../sql/index.js';
-import { oneLineLiteral, qualifiedIndexName } from '../sql-text.js';
+import { oneLineLiteral, qualifiedName } from '../sql-text.js';
 import {
   readDefinitions,
   toSingleIndex,
@@ -63,7 +63,7 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
       unsafeStatementError({ source: each.source, cause, help });
     const previous = after;
     after = await readDefinitions(database);
-    for (const index of indexesMissingFrom(previous, after)) createdBy.set(qualifiedIndexName(index), each);
+    for (const index of indexesMissingFrom(previous, after)) createdBy.set(qualifiedName(index), each);
     if (indexesMissingFrom(after, previous).some(({ isUnique }) => isUnique)) {
       throw refuse('it takes away a unique index', 'name only the indexes that searches use');
     }
@@ -82,8 +82,8 @@ export async function findSchemaChanges(database: Database, { ddl }: Candidate):
   const builds: IndexSet[] = [];
   const renamed = [];
   for (const index of indexesMissingFrom(before, after)) {
-    const isTaken = before.indexes.some((old) => qualifiedIndexName(old) === qualifiedIndexName(index));
-    const set = indexToBuild(index, createdBy.get(qualifiedIndexName(index)), isTaken, drops);
+    const isTaken = before.indexes.some((old) => qualifiedName(old) === qualifiedName(index));
+    const set = indexToBuild(index, createdBy.get(qualifiedName(index)), isTaken, drops);
     builds.push(set);
     if (isTaken) renamed.push({ from: index.name, to: set.name });
   }

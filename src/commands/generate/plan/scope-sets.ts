@@ -1,12 +1,7 @@
 // A set of per-scope indexes, the rule for which scopes belong in it, and how that rule is recorded. It is recorded
 // in a comment on each index, so that a later run needs nothing but the database.
 import { at } from '../../../core/index.js';
-import {
-  indexedTable,
-  parseDeclaredIndexes,
-  type ForEachDdl,
-  type ScopeValues,
-} from '../../../postgres/index.js';
+import { parseDeclaredIndexes, type ForEachDdl, type ScopeValues } from '../../../postgres/index.js';
 import { formatForEachDirective } from '../../../project/index.js';
 import {
   findNodes,
@@ -17,7 +12,7 @@ import {
   withoutScopeLabel,
   type Source,
 } from '../../../sql/index.js';
-import { oneLineLiteral } from '../sql-text.js';
+import { oneLineLiteral, qualifiedName } from '../sql-text.js';
 import { fillIndexTemplate, type IndexPerScope, type SingleIndex } from './plan.js';
 
 export interface ScopeSet extends IndexPerScope {
@@ -97,19 +92,19 @@ export function parseScopeSetLabel(index: string, comment: string): ScopeSet[] {
 
 /** Reads the sets that a migration declares. A declaration does not tell a table's partitions. */
 export function parseScopeSets(file: Source): IndexPerScope[] {
-  return parseDeclaredIndexes(file).map((ddl) => {
-    const { source, node, forEach, variables } = ddl;
+  return parseDeclaredIndexes(file).map(({ source, node, forEach, variables }) => {
     const { idxname = '', relation } = at(findNodes(node, 'IndexStmt'), 0);
     const using = tokenize(source).tokens.find(({ keyword }) => keyword === 'USING')?.start ?? 0;
     const template = variables.flatMap(({ start, column }, index) => [
       source.text.slice(variables[index - 1]?.end ?? using, start),
       forEach.columns.indexOf(column),
     ]);
+    const { schemaname: schema = '', relname = '' } = relation ?? {};
     return {
       kind: 'per-scope',
-      schema: relation?.schemaname ?? '',
+      schema,
       name: idxname,
-      table: { sqlName: indexedTable(ddl) ?? '' },
+      table: { sqlName: qualifiedName({ schema, name: relname }) },
       template: [...template, source.text.slice(variables.at(-1)?.end ?? using)],
       ...forEach,
     };

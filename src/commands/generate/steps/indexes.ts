@@ -20,14 +20,7 @@ import {
   type PlannedPartition,
   type SingleIndex,
 } from '../plan/plan.js';
-import {
-  doBlock,
-  indented,
-  indexLiteral,
-  inlineSql,
-  oneLineLiteral,
-  qualifiedIndexName,
-} from '../sql-text.js';
+import { doBlock, indented, indexLiteral, inlineSql, oneLineLiteral, qualifiedName } from '../sql-text.js';
 import { declareScopeSet } from '../plan/scope-sets.js';
 import { INDEXES, onTableCondition, scopeSetCondition, scopesTable } from './scopes.js';
 import { BRIEF_TIMEOUT, NO_TIMEOUT, withBriefTimeout } from './settings.js';
@@ -60,7 +53,7 @@ export function dropPartitionedSteps(sets: readonly IndexSet[]): MigrationStep[]
         rule: 'require-concurrent-index-deletion',
         reason: 'Postgres cannot drop a partitioned index concurrently',
       };
-      const sql = `DROP INDEX IF EXISTS ${qualifiedIndexName(set)}`;
+      const sql = `DROP INDEX IF EXISTS ${qualifiedName(set)}`;
       return changeStep(sql, { waives, declaration: dropDeclaration(set) });
     });
   return withBriefTimeout('Dropping a partitioned index', steps);
@@ -80,7 +73,7 @@ export function dropIndexSteps(
 export function indexCommentSteps(sets: readonly IndexSet[]): MigrationStep[] {
   return sets.filter(isSingleIndex).flatMap(({ comment, ...index }) => {
     if (comment === undefined) return [];
-    return changeStep(`COMMENT ON INDEX ${qualifiedIndexName(index)} IS ${oneLineLiteral(comment)}`);
+    return changeStep(`COMMENT ON INDEX ${qualifiedName(index)} IS ${oneLineLiteral(comment)}`);
   });
 }
 
@@ -116,7 +109,7 @@ function buildOnce(index: SingleIndex): MigrationStep {
 }
 
 function dropConcurrently(index: SingleIndex): MigrationStep {
-  const sql = `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedIndexName(index)}`;
+  const sql = `DROP INDEX CONCURRENTLY IF EXISTS ${qualifiedName(index)}`;
   return changeStep(sql, { declaration: dropDeclaration(index) });
 }
 
@@ -224,7 +217,7 @@ export function attachPartitionSteps(sets: readonly IndexSet[]): MigrationStep[]
       ),
       ...partitions.map((partition) => {
         const parent = parents.find(({ table }) => table.sqlName === partition.parent) ?? index;
-        return `ALTER INDEX ${qualifiedIndexName(parent)} ATTACH PARTITION ${qualifiedIndexName(partitionIndex(index, partition))};`;
+        return `ALTER INDEX ${qualifiedName(parent)} ATTACH PARTITION ${qualifiedName(partitionIndex(index, partition))};`;
       }),
     ];
   });
