@@ -77,7 +77,7 @@ async function timeScan(database: Database, { sqlName }: PlannedTable): Promise<
   };
   return database.inRolledBackTransaction(
     async () => Math.max(0, (await timeBuild(sqlName)) - (await timeBuild('pg_temp.advisor_empty'))),
-    'CREATE TEMP TABLE advisor_empty ()',
+    'SET LOCAL max_parallel_maintenance_workers = 0; CREATE TEMP TABLE advisor_empty ()',
   );
 }
 
