@@ -24,7 +24,7 @@ const TABLE = 'CREATE TABLE notes (id bigserial PRIMARY KEY, tenant text NOT NUL
 const PARTITIONED = `${TABLE} PARTITION BY HASH (id);
   CREATE TABLE notes_0 PARTITION OF notes FOR VALUES WITH (MODULUS 2, REMAINDER 0);
   CREATE TABLE notes_1 PARTITION OF notes FOR VALUES WITH (MODULUS 2, REMAINDER 1)`;
-const SWAP = `CREATE INDEX notes_wide ${HNSW} WITH (m = 24); DROP INDEX notes_hnsw; SET hnsw.iterative_scan = strict_order;`;
+const SWAP = `CREATE INDEX notes_wide ${HNSW} WITH (m = 24); DROP INDEX notes_hnsw; ALTER DATABASE app SET hnsw.iterative_scan = strict_order;`;
 const PER_SCOPE = `-- advisor: for-each tenant min-rows=100
   CREATE INDEX ${HNSW} WHERE tenant = :'tenant'; CREATE INDEX notes_tenant ON notes (tenant); DROP INDEX notes_hnsw;`;
 

@@ -77,7 +77,7 @@ describe('a starving project', () => {
   });
 
   test('generate rehearses that fix, and writes it as the next migration', async () => {
-    const { rehearsal, migration } = await resultOf(0, 'generate');
+    const { rehearsal, migration } = await resultOf(0, 'generate', '--store');
     expect(rehearsal.verdict).toBe('pass');
     expect(migration.length).toBeGreaterThan(0);
     for (const { file, text } of migration) expect(read(file)).toBe(text);

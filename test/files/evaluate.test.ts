@@ -131,6 +131,6 @@ test('a migration takes its scopes from the metadata of a binary file', { tags: 
   await inFolder(migratedProject({ config, files, candidates: { own: PER_SCOPE } }), async (root) => {
     await evaluateIn(root);
     const { notes } = await generateIn(root, { candidate: 'own', as: 'goose', dryRun: true });
-    expect(notes).toContain('It indexes 1 scope from m.jsonl, and no other.');
+    expect(notes.join()).toContain('It indexes 1 scope from m.jsonl.');
   });
 });

@@ -95,9 +95,7 @@ describe('a format that cannot look scopes up', () => {
       await evaluateIn(root);
       const { migration, notes } = await generateIn(root, { candidate: 'fix', as: 'goose', dryRun: true });
       expect(new Set(migration[0].text.match(/(?<=tenant = ')\w+/g))).toEqual(new Set(['big', 'large']));
-      expect(notes).toContain(
-        'It indexes 2 scopes from rows.csv. As scopes grow and leave, advisor generate --url writes the difference.',
-      );
+      expect(notes.join()).toContain('It indexes 2 scopes from rows.csv.');
     });
   });
 

@@ -134,7 +134,7 @@ describe('stored settings', () => {
       migratedProject({ schema, query: { role: 'lg_first' }, candidates: { fix: ITERATIVE } }),
       async (root) => {
         await evaluateIn(root);
-        const { migration } = await generateIn(root, { dryRun: true });
+        const { migration } = await generateIn(root, { store: true, dryRun: true });
         const files = {
           [FIRST]: `-- Up Migration\n${schema}`,
           [migration[0].file.replace(/.*\//, 'migrations/')]: migration[0].text,
@@ -175,7 +175,11 @@ describe.skipIf(!server)('in a live database', () => {
   function deployed(schema, role, fix, inspect) {
     return inFolder(migratedProject({ schema, query: { role }, candidates: { fix } }), async (root) => {
       await evaluateIn(root);
-      const { migration, rehearsal } = await generateIn(root, { candidate: 'fix', dryRun: true });
+      const { migration, rehearsal } = await generateIn(root, {
+        candidate: 'fix',
+        store: true,
+        dryRun: true,
+      });
       expect(rehearsal.verdict).toBe('pass');
       const files = { [migration[0].file.replace(/.*\//, '')]: inProduction(migration[0].text) };
       await inFolder(files, (folder) =>

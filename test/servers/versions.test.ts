@@ -51,7 +51,7 @@ for (const version of [15, 16, 17, 18]) {
         expect(winnerOf(report)).toMatchObject({ verdict: 'pass', fill: 1 });
         expect(report.search.steps.some(({ name }) => /relaxed|strict/.test(name))).toBe(hasIterativeScans);
         await writeReport(report, join(root, 'reports', report.id));
-        expect(await generateIn(root, { dryRun: true }, engine)).toMatchObject({
+        expect(await generateIn(root, { store: true, dryRun: true }, engine)).toMatchObject({
           outcome: 'dry-run',
           rehearsal: { verdict: 'pass' },
         });

@@ -8,7 +8,7 @@ import {
   type Trial,
 } from '../../measure/index.js';
 import type { Project } from '../../project/index.js';
-import { EMPTY_PLAN, type IndexSet, type MigrationPlan } from './plan/plan.js';
+import { EMPTY_PLAN, isEmptyPlan, type IndexSet, type MigrationPlan } from './plan/plan.js';
 
 export type StateName = DeploymentState['state'];
 
@@ -20,15 +20,19 @@ type Score = 'fill' | 'recall';
 /** A score must fall by more than this to count, since new indexes change which slices are probed for how long. */
 const NOTICEABLE_FALL = 0.05;
 
-/** Takes the drops of the old indexes out of a plan. Those of a set that is only being brought up to date stay. */
-export function splitOffDrops(plan: MigrationPlan): { first: MigrationPlan; later?: MigrationPlan } {
+/**
+ * Takes the drops of the old indexes out of a plan, which may leave no first part. Those of a set that is only being
+ * brought up to date stay.
+ */
+export function splitOffDrops(plan: MigrationPlan): { first?: MigrationPlan; later?: MigrationPlan } {
   const isOld = (set: IndexSet) => set.kind === 'one' && set.scopeSet === undefined;
   if (!plan.drops.some(isOld)) return { first: plan };
   const { builds, additions, tables, vectorSchema } = plan;
   const drops = plan.drops.filter((set) => !isOld(set));
   const touchesTables = builds.length + drops.length + additions.length > 0;
+  const first = { ...plan, drops, tables: touchesTables ? tables : [] };
   return {
-    first: { ...plan, drops, tables: touchesTables ? tables : [] },
+    first: isEmptyPlan(first) ? undefined : first,
     later: { ...EMPTY_PLAN, drops: plan.drops.filter(isOld), tables, vectorSchema },
   };
 }

@@ -1,7 +1,6 @@
 // `advisor generate --drop-old`: writes the drop that an earlier migration left until the application had changed.
 // It is written only now, so that no runner can apply it too early, and so that it follows whatever came in between.
 import { list, type GenerateReport } from '../../core/index.js';
-import { Runner } from '../../measure/index.js';
 import {
   loadCorpora,
   loadWithoutCorpora,
@@ -15,7 +14,7 @@ import { composeMigration } from './compose.js';
 import { findDestination, type Destination } from './destination.js';
 import type { GenerateOptions } from './generate.js';
 import { planMigration } from './plan/from-candidate.js';
-import { rehearse } from './rehearse.js';
+import { openRehearsal, rehearse } from './rehearse.js';
 import { emptyResult, rehearsalPassed, summariseRehearsal } from './result.js';
 import { hasSignature, migrationSignature, readSignedReport } from './signature.js';
 import { qualifiedName, splitQualifiedName } from './sql-text.js';
@@ -72,17 +71,20 @@ export async function generateLaterDrop(
       { prepared, format, report, tableRows: 0 },
     );
 
-    const progress = (step: string) => runnerOptions.progress(`rehearsing on ${step}`);
-    const runner = await Runner.open([prepared], { ...runnerOptions, progress });
-    await runner.announce();
+    const runner = await openRehearsal(prepared, runnerOptions);
     const memories = buildMemories(await measureIndexSizes(runner, candidate, plan), candidate);
     const header = [
       `${migrationSignature(SUBJECT, report)} ${file} kept them until the application had changed. Apply this only after that migration, and once no older version of the application is running.`,
     ];
     const migration = composeMigration(plan, destination, { title: TITLE, header }, memories);
     const outcome = await rehearse(runner, {
-      ...{ candidate, format, prepared, later: migration },
-      ...{ stored: [], changesApplication: false, scopeSets: [], effectiveSets: [] },
+      candidate,
+      format,
+      prepared,
+      later: migration,
+      stored: [],
+      changesApplication: false,
+      sizedSets: [],
     });
     const measured = {
       ...result,

@@ -10,7 +10,7 @@ import {
   type GenerateReport,
 } from '../../core/index.js';
 import { DEFAULT_JUDGED_ROWS, type PreparedProject } from '../../corpus/index.js';
-import { checkSameRows, Runner, type RunnerOptions } from '../../measure/index.js';
+import { checkSameRows, type RunnerOptions } from '../../measure/index.js';
 import {
   baseline,
   checkCoverage,
@@ -23,18 +23,18 @@ import { resolveRunOptions, withPreparedProject } from '../run.js';
 import { checkWritable } from '../write-files.js';
 import { applicationChanges } from './application.js';
 import { buildMemories, describeBuildCost, measureIndexSizes } from './build-cost.js';
-import { composeMigration } from './compose.js';
+import { composeMigration, type MigrationText } from './compose.js';
 import { describeLaterDrop, describeOrder, splitOffDrops } from './deployment.js';
 import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destination } from './destination.js';
 import type { GenerateOptions } from './generate.js';
-import { describeReason, forcedNote, summariseChanges, unprovenNote } from './header.js';
-import { planMigration } from './plan/from-candidate.js';
+import { describeReason, describeWarnings, summariseChanges } from './header.js';
+import { planMigration, type PlannedMigration, type SizedScopeSet } from './plan/from-candidate.js';
 import { placeSettings, type PlacedCandidate } from './plan/placement.js';
-import { checkSupported, isEmptyPlan } from './plan/plan.js';
+import { checkSupported, isEmptyPlan, type MigrationPlan } from './plan/plan.js';
 import { declareScopeSet } from './plan/scope-sets.js';
 import { checkNothingInvented, withPlannedScopes } from './plan/scopes.js';
 import { findUnmeasuredIndexes, type Production } from './production.js';
-import { rehearse } from './rehearse.js';
+import { openRehearsal, rehearse } from './rehearse.js';
 import { emptyResult, findDoubt, meetsBars, rehearsalPassed, summariseRehearsal } from './result.js';
 import { migrationSignature } from './signature.js';
 import {
@@ -59,6 +59,14 @@ interface Job {
   readonly destination: Destination;
   readonly options: GenerateOptions;
   readonly runnerOptions: RunnerOptions;
+}
+
+/** A migration that has been planned, and not yet rehearsed. */
+interface Draft extends PlacedCandidate, PlannedMigration {
+  /** The command's report so far. */
+  readonly result: GenerateReport;
+  /** Why the candidate is unproven, if that is known already. */
+  readonly doubt: string | undefined;
 }
 
 const NOT_ON_FUNCTION =
@@ -136,113 +144,109 @@ export async function generateFromCandidate(
 }
 
 async function generatePlaced(placed: PlacedCandidate, job: Job): Promise<GenerateReport> {
-  const { report, reported, judgedRows, production, destination, options, runnerOptions } = job;
+  const { report, reported, prepared, judgedRows, production, destination } = job;
   const { candidate, stored } = placed;
-  const { format } = destination;
-  const local = candidate.settings.filter((setting) => !stored.includes(setting));
-  const { queries } = job.prepared.project;
-  const application = applicationChanges({ ...candidate, settings: local }, reported.fallbacks, queries);
-  const tableRows = judgedRows ?? DEFAULT_JUDGED_ROWS;
-  const safeScopes = reported.price?.safeScopes?.scopes;
-  const inputs = { prepared: job.prepared, format, report: report.id, safeScopes, tableRows, production };
-  const { plan, effectiveSets, emptySets, notes: planNotes } = await planMigration(placed, inputs);
-  const notes = [...planNotes, ...placed.notes];
-  const drift = production && findUnmeasuredIndexes(production, job.prepared, plan);
-  const warnings = (rehearsed: CandidateReport) => [
-    ...unprovenNote(drift ?? findDoubt(reported) ?? findDoubt(rehearsed)),
-    ...forcedNote(reported),
-  ];
-  const unwritten = {
+  const local = { ...candidate, settings: candidate.settings.filter((setting) => !stored.includes(setting)) };
+  const planned = await planMigration(placed, {
+    prepared,
+    format: destination.format,
+    report: report.id,
+    safeScopes: reported.price?.safeScopes?.scopes,
+    tableRows: judgedRows ?? DEFAULT_JUDGED_ROWS,
+    production,
+  });
+  const drift = production && findUnmeasuredIndexes(production, prepared, planned.plan);
+  const doubt = drift ?? findDoubt(reported);
+  const result = {
     ...emptyResult(reported.name, report.id),
     proven: reported.verdict === 'pass' && drift === undefined,
-    application,
-    notes: [...warnings(reported), ...notes],
+    application: applicationChanges(local, reported.fallbacks, prepared.project.queries),
+    notes: [...planned.notes, ...placed.notes],
     caveats: report.caveats,
   };
-  if (isEmptyPlan(plan)) return unwritten;
+  if (!isEmptyPlan(planned.plan)) return rehearseAndDeliver({ ...placed, ...planned, result, doubt }, job);
+  return { ...result, notes: [...describeWarnings(reported, doubt), ...result.notes] };
+}
+
+async function rehearseAndDeliver(draft: Draft, job: Job): Promise<GenerateReport> {
+  const { candidate, stored, plan, sizedSets, emptySets, result: drafted } = draft;
+  const { report, reported, signature, judgedRows, destination, options, runnerOptions } = job;
+  const { format } = destination;
   if (!options.dryRun) checkWritable(destination.folder, [], MIGRATION_WRITE_OPTIONS);
-
   const prepared = { ...job.prepared, project: withPlannedScopes(plan, job.prepared.project) };
-  const progress = (step: string) => runnerOptions.progress(`rehearsing on ${step}`);
-  const runner = await Runner.open([prepared], { ...runnerOptions, progress });
-  await runner.announce();
+  const runner = await openRehearsal(prepared, runnerOptions);
   const indexSizes = await measureIndexSizes(runner, candidate, plan);
-  const memories = buildMemories(indexSizes, candidate);
+  const compose = (part: MigrationPlan, text: MigrationText) =>
+    composeMigration(part, destination, text, buildMemories(indexSizes, candidate));
 
-  const changesApplication = application.length > 0 && !options.dropOld;
+  const changesApplication = drafted.application.length > 0 && !options.dropOld;
   const { first, later } = changesApplication ? splitOffDrops(plan) : { first: plan, later: undefined };
   // The rehearsal decides what the header says. The statements stay the same.
-  const bare = { title: reported.name, header: [job.signature] };
   const outcome = await rehearse(runner, {
-    ...{ candidate, stored, format, prepared, changesApplication, effectiveSets },
-    scopeSets: plan.scopeSets,
-    first: isEmptyPlan(first) ? undefined : composeMigration(first, destination, bare, memories),
-    later: later && composeMigration(later, destination, { ...bare, title: 'drop old' }, memories),
+    candidate,
+    stored,
+    format,
+    prepared,
+    changesApplication,
+    sizedSets,
+    first: first && compose(first, { title: reported.name, header: [signature] }),
+    later: later && compose(later, { title: 'later', header: [signature] }),
   });
   const { result: rehearsed, states } = outcome;
   const { builds } = runnerOptions;
   const measured = {
-    ...unwritten,
+    ...drafted,
     ...summariseRehearsal(outcome, builds),
-    format: format.id,
-    proven: unwritten.proven && rehearsed.verdict === 'pass',
+    proven: drafted.proven && rehearsed.verdict === 'pass',
   };
   if (!rehearsalPassed(outcome, !meetsBars(reported))) {
-    return { ...measured, outcome: 'failed', notes: explainFailure(effectiveSets, plan.scopeSets, job) };
+    return { ...measured, outcome: 'failed', format: format.id, notes: explainFailure(sizedSets, job) };
   }
 
-  const command = [
-    'advisor generate --drop-old' + configFlag(options.config ?? 'advisor.yaml'),
-    ...shellFlags({ as: options.as, out: options.out }),
-  ].join(' ');
+  const command = dropOldCommand(options);
+  const warnings = describeWarnings(reported, draft.doubt ?? findDoubt(rehearsed));
   const order = [
-    ...(changesApplication && !isEmptyPlan(first)
-      ? [describeOrder(states, summariseChanges(application))]
-      : []),
-    ...(later ? [describeLaterDrop(later, states, command)] : []),
-  ];
+    first && changesApplication ? describeOrder(states, summariseChanges(drafted.application)) : [],
+    later ? describeLaterDrop(later, states, command) : [],
+  ].flat();
   const result = {
     ...measured,
     later: later ? { drops: later.drops.map(({ name }) => name), command } : null,
-    notes: [...warnings(rehearsed), ...order, ...notes],
+    notes: [...warnings, ...order, ...drafted.notes],
   };
-  if (isEmptyPlan(first)) return { ...result, format: null };
+  if (!first) return result;
 
   const reason = describeReason({ report, reported, rehearsed, judgedRows, builds });
-  const text = {
+  const costs = indexSizes.flatMap((sizes) =>
+    describeBuildCost(sizes, first, judgedRows ?? DEFAULT_JUDGED_ROWS),
+  );
+  const migration = compose(first, {
     title: reported.name,
-    header: [...warnings(rehearsed), `${job.signature} ${reason}`, order.join(' ')].filter(Boolean),
+    header: [...warnings, `${signature} ${reason}`, order.join(' ')].filter(Boolean),
     declarations: [
       ...(later?.drops ?? []).map((index) => dropLaterComment(qualifiedName(index))),
       ...emptySets.flatMap(declareScopeSet),
     ],
-    notes: [...notes, ...indexSizes.flatMap((sizes) => describeBuildCost(sizes, first, tableRows))],
-  };
-  return deliverMigration(
-    result,
-    composeMigration(first, destination, text, memories),
-    destination,
-    options.dryRun,
-  );
+    notes: [...drafted.notes, ...costs],
+  });
+  return deliverMigration(result, migration, destination, options.dryRun);
+}
+
+function dropOldCommand({ config = 'advisor.yaml', as, out }: GenerateOptions): string {
+  return [`advisor generate --drop-old${configFlag(config)}`, ...shellFlags({ as, out })].join(' ');
 }
 
 /** Says how the rehearsal differed from what the report measured, if it did. */
-function explainFailure(
-  effectiveSets: readonly { readonly minRows: number }[],
-  sets: readonly { readonly minRows: number; readonly maxScopes?: number }[],
-  { report, judgedRows, production }: Job,
-): string[] {
-  const limits = sets.flatMap(({ minRows, maxScopes = 0 }, index) => {
-    const sureFrom = effectiveSets[index]?.minRows ?? 0;
-    if (sureFrom <= minRows) return [];
-    const help = production
-      ? ''
-      : ' With --url, the rehearsal goes by the scopes that production really has.';
-    return `At most ${count(maxScopes, 'scope')} can safely have an index, so one of up to ${count(sureFrom, 'row')} ${production ? 'has' : 'may have'} none, and was rehearsed so.${help}`;
-  });
-  const growth =
-    judgedRows === undefined || judgedRows === report.judgedRows
-      ? []
-      : `The live table has ${count(judgedRows, 'row')}, and the rehearsal was judged at that size. Set productionRows to it, and run advisor suggest.`;
-  return [growth, limits].flat();
+function explainFailure(sets: readonly SizedScopeSet[], { report, judgedRows, production }: Job): string[] {
+  const limits = sets
+    .filter(({ minRows, sureFrom }) => sureFrom > minRows)
+    .map(({ maxScopes = 0, sureFrom }) => {
+      const limit = `At most ${count(maxScopes, 'scope')} can safely have an index, so the rehearsal gave none to a scope of under ${count(sureFrom, 'row')}.`;
+      return production ? limit : `${limit} With --url, it goes by the scopes that production really has.`;
+    });
+  if (judgedRows === undefined || judgedRows === report.judgedRows) return limits;
+  return [
+    `The live table has ${count(judgedRows, 'row')}, and the rehearsal was judged at that size. Set productionRows to it, and run advisor suggest.`,
+    ...limits,
+  ];
 }

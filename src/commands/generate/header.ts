@@ -62,14 +62,14 @@ function describeFault({ candidates, starvation = [], bars }: Report, reported: 
     : `The search ${worst.query} gets ${outcome}, because the vector index stops before enough rows have passed its filter.`;
 }
 
-export function forcedNote({ verdict, reason }: CandidateReport): string[] {
-  return verdict === 'pass' || verdict === 'unproven'
-    ? []
-    : [`FORCED: its verdict was ${verdict}, since ${reason}.`];
-}
-
-export function unprovenNote(doubt: string | undefined): string[] {
-  return doubt === undefined ? [] : [`UNPROVEN: it meets every bar on what was measured, but ${doubt}.`];
+/** What must be read before anything else: that the candidate is unproven for the reason `doubt`, or was forced. */
+export function describeWarnings({ verdict, reason }: CandidateReport, doubt: string | undefined): string[] {
+  return [
+    doubt === undefined ? [] : `UNPROVEN: it meets every bar on what was measured, but ${doubt}.`,
+    verdict === 'pass' || verdict === 'unproven'
+      ? []
+      : `FORCED: its verdict was ${verdict}, since ${reason}.`,
+  ].flat();
 }
 
 /** Sums up the application's part in a few words, however many queries and settings it has. */

@@ -15,9 +15,10 @@ import {
   catchProjectError,
   judge,
   measureOnHardVectors,
+  Runner,
   summariseCandidate,
   type Build,
-  type Runner,
+  type RunnerOptions,
   type Trial,
 } from '../../measure/index.js';
 import {
@@ -50,8 +51,8 @@ import {
 } from './formats/formats.js';
 import { REHEARSAL_SCHEMA } from './formats/node-pg-migrate.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
+import type { SizedScopeSet } from './plan/from-candidate.js';
 import type { PlacedCandidate } from './plan/placement.js';
-import type { IndexPerScope } from './plan/plan.js';
 import { toForEachDdl } from './plan/scope-sets.js';
 import { stageFiles } from './write.js';
 
@@ -63,9 +64,7 @@ interface Rehearsal extends Pick<PlacedCandidate, 'candidate' | 'stored'> {
   readonly later?: GeneratedMigration;
   /** Whether the application has to change too, so that a deployment has states in between. */
   readonly changesApplication: boolean;
-  /** The sets of per-scope indexes by their own rules, and by the sizes from which a scope is sure of an index. */
-  readonly scopeSets: readonly IndexPerScope[];
-  readonly effectiveSets: readonly IndexPerScope[];
+  readonly sizedSets: readonly SizedScopeSet[];
 }
 
 export interface RehearsalOutcome {
@@ -82,6 +81,14 @@ interface Application {
 }
 
 const REPORT_BUG = 'this is a fault in advisor: please report it, with the candidate file';
+
+/** Prepares the builds of a rehearsal, and tells the user how long they will take. */
+export async function openRehearsal(prepared: PreparedProject, options: RunnerOptions): Promise<Runner> {
+  const progress = (step: string) => options.progress(`rehearsing on ${step}`);
+  const runner = await Runner.open([prepared], { ...options, progress });
+  await runner.announce();
+  return runner;
+}
 
 /**
  * Runs `up` on fresh builds of each corpus, and judges the result as `evaluate` would. On the first build of each
@@ -144,8 +151,10 @@ async function rehearseBuild(build: Build, isHard: boolean, rehearsal: Rehearsal
     await measureState('application-only', true);
     await apply(first);
     // Production has other scopes than the corpus, and in its larger table more of them are large enough for an index.
-    const sets = isGeneratedCorpus(corpus) ? rehearsal.effectiveSets : rehearsal.scopeSets;
-    const declared = sets.map((set) => ({ ddl: toForEachDdl(set) }));
+    // A generated corpus has too few scopes to reach the limit, so it leaves out those of the sizes that the limit would.
+    const declared = rehearsal.sizedSets.map((set) => ({
+      ddl: toForEachDdl(isGeneratedCorpus(corpus) ? { ...set, minRows: set.sureFrom } : set),
+    }));
     if (await buildPerScopeIndexes(database, declared, tableGrowth(workloads))) await analyzeTables(database);
     await measureState('migration-only', false);
   }

@@ -76,7 +76,7 @@ export interface GenerateReport extends CommandReport<'generate'>, Caveats {
   /** The files that were written, or that a dry run would have written. */
   readonly migration: readonly { readonly file: string; readonly text: string }[];
   /** The edits to an ORM's model that go with the migration, as unified diffs. `files` has those that were made. */
-  readonly patches: readonly { readonly file: string; readonly diff: string }[];
+  readonly patches?: readonly { readonly file: string; readonly diff: string }[];
   readonly application: readonly ApplicationChange[];
   /** Set if old indexes stay until the application has changed. `command` then writes the migration that drops them. */
   readonly later: { readonly drops: readonly string[]; readonly command: string } | null;

@@ -10,7 +10,7 @@ import {
 import { doc, type DocumentForm, type ReportDocument } from '../document.js';
 
 export function describeGenerateReport(report: GenerateReport, { isLong }: DocumentForm): ReportDocument {
-  const { outcome, files, migration, patches, application, notes, caveats, findings } = report;
+  const { outcome, files, migration, patches = [], application, notes, caveats, findings } = report;
   const isFailed = outcome === 'failed';
   const migrationTexts = migration.map(({ file, text }) => [
     doc.heading(2, file),

@@ -38,10 +38,12 @@ export interface PlanInputs {
   readonly production?: Production;
 }
 
+/** A set whose scopes are chosen by size. In production, its limit may leave out any scope of under `sureFrom` rows. */
+export type SizedScopeSet = ScopeSet & { readonly sureFrom: number };
+
 export interface PlannedMigration {
   readonly plan: MigrationPlan;
-  /** The rule of each set as it works out in production: `minRows` is the size from which a scope is sure of an index. */
-  readonly effectiveSets: readonly IndexPerScope[];
+  readonly sizedSets: readonly SizedScopeSet[];
   /** The sets that are left without any index, and so without a comment in the database. */
   readonly emptySets: readonly IndexPerScope[];
   /** What the user should read before running the migration. */
@@ -90,19 +92,19 @@ export async function planMigration(
   });
   const adopted = builds.filter((set) => set.kind === 'one' && set.isInProduction);
 
-  const chosenBySize = sets.filter(({ sureFrom }) => sureFrom !== undefined);
+  const sizedSets = sets.flatMap(({ set, sureFrom }) => (sureFrom === undefined ? [] : { ...set, sureFrom }));
   const plan = {
     ...changes,
     builds,
     drops: [...changes.drops, ...sets.flatMap(({ drops = [] }) => drops)],
     settings: storedChanges,
-    scopeSets: chosenBySize.map(({ set }) => set),
+    scopeSets: sizedSets,
     vectorSchema,
   };
   const names = (some: readonly IndexSet[]) => list(some.map(({ name }) => name));
   return {
     plan: { ...plan, needs: requiredPgvector(plan, candidate) },
-    effectiveSets: chosenBySize.map(({ set, sureFrom = 0 }) => ({ ...set, minRows: sureFrom })),
+    sizedSets,
     emptySets: sets.flatMap(({ set, isEmpty }) => (isEmpty ? set : [])),
     notes: [
       renamed.map(
