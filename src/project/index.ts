@@ -12,13 +12,14 @@ export {
   type Ddl,
 } from './candidates/candidate.js';
 export {
-  dropLaterComment,
   exactPartitionComment,
   formatForEachDirective,
+  formatLaterDrop,
   hasExactPartitionComment,
   hasMeasuredWithoutComment,
   measuredWithoutComment,
-  readDropLaterComments,
+  parseLaterDrop,
+  type LaterDrop,
   type ForEach,
 } from './candidates/directives.js';
 export { findUnwritable, type UnwritableStatement } from './candidates/unwritable.js';

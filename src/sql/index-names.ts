@@ -74,6 +74,11 @@ export function withoutScopeLabel(set: string, name: string): string | undefined
   return new RegExp(scopeIndexPattern(set)).test(name) ? `${set}_${name.slice(-MEMBER_DIGITS)}` : undefined;
 }
 
+/** Whether an index is named as one of any set of per-scope indexes is. */
+export function isScopeIndexName(name: string): boolean {
+  return new RegExp(`_[0-9a-f]{${STEM_DIGITS}}_(.*_)?[0-9a-f]{${MEMBER_DIGITS}}$`).test(name);
+}
+
 function roomForScope(set: string): number {
   return Math.max(0, MAX_PREFIX_BYTES - Buffer.byteLength(set) - 1);
 }

@@ -22,6 +22,7 @@ export { normalizeSelect } from './equivalence/normalize-select.js';
 export {
   hashedIndexName,
   indexNamePrefix,
+  isScopeIndexName,
   memberName,
   memberNameSql,
   memberPattern,

@@ -12,10 +12,12 @@ import {
   ITERATIVE,
   migratedProject,
   nodePgMigrate,
+  psql,
   succeeded,
+  SWAP,
   withProduction,
 } from '../support/production.js';
-import { candidateOf, containing, inFolder, schemaSql } from '../support/project.js';
+import { candidateOf, containing, failureOf, inFolder, schemaSql } from '../support/project.js';
 
 const WIDE = 'CREATE INDEX notes_wide ON notes USING hnsw (embedding vector_cosine_ops) WITH (m = 24);';
 const SWAP_AND_SET = `${WIDE} DROP INDEX notes_hnsw; ${ITERATIVE}`;
@@ -78,6 +80,60 @@ describe.skipIf(!server)('the old index', () => {
       ship(root);
       const { files: later } = await generateIn(root, { dropOld: true, builds: 1 });
       expect(later[0]).toMatch(/021_drop_old_indexes_prepare\.up\.sql$/);
+    });
+  });
+
+  it('is not dropped without its replacement, nor silently against the measurements', () => {
+    const project = { config: { schema: { file: 'schema.sql' } }, candidates: { fix: SWAP_AND_SET } };
+    const files = {
+      ...migratedProject({ ...project, files: { [FIRST]: undefined } }),
+      'schema.sql': schemaSql(),
+    };
+    return inFolder(files, (root) =>
+      withProduction(schemaSql(), async ({ url, indexes }) => {
+        const dropOld = (options) => generateIn(root, { dropOld: true, builds: 1, ...options });
+        await evaluateIn(root);
+        await generateIn(root);
+        expect((await failureOf(dropOld())).message).toContain('the schema lacks public.notes_wide');
+        writeFileSync(join(root, 'schema.sql'), schemaSql() + WIDE);
+        expect((await failureOf(dropOld({ url }))).message).toContain(
+          'the live database lacks public.notes_wide',
+        );
+
+        const { files: written, migration } = await dropOld({ force: true });
+        expect(migration[0].text).toMatch(/^-- FORCED: its verdict was fail/);
+        expect((await psql(url, written[0])).output).toContain('notes_wide is missing or INVALID');
+        expect(await indexes()).toEqual(['notes_hnsw']);
+      }),
+    );
+  });
+
+  it('is dropped by the printed command when there is no migration before that', () => {
+    const exact = 'SELECT id, content FROM notes WHERE tenant = $2 ORDER BY (embedding <=> $1) + 0 LIMIT 20';
+    const candidates = { fix: `DROP INDEX notes_hnsw;\n-- advisor: replaces recall\n${exact};` };
+    return inFolder(migratedProject({ candidates }), async (root) => {
+      await evaluateIn(root);
+      const { outcome, later, notes } = await generateIn(root);
+      expect([outcome, later.command]).toEqual([
+        'no-migration',
+        containing('advisor generate fix --drop-old'),
+      ]);
+      expect(notes).toContainEqual(containing('run advisor evaluate again, and then'));
+      writeFileSync(join(root, 'recall.sql'), exact);
+      await evaluateIn(root);
+      expect(await generateIn(root, { candidate: 'fix', dropOld: true })).toMatchObject({
+        outcome: 'written',
+      });
+    });
+  });
+
+  it('is said to come back if the application builds it', () => {
+    const files = { 'src/start.js': '\ndb.query(`CREATE INDEX IF NOT EXISTS notes_hnsw ON notes (id)`);' };
+    return inFolder(migratedProject({ files, candidates: { fix: SWAP } }), async (root) => {
+      await evaluateIn(root);
+      expect((await generateIn(root, { dryRun: true })).notes).toContainEqual(
+        containing('still named at src/start.js:2'),
+      );
     });
   });
 

@@ -171,10 +171,10 @@ exports.notes = pgTable('notes', { tenant_id: text() });
     expect(await refusal('drizzle', files, { builds: [PLAIN], drops: [OLD] })).toContain(reason);
   });
 
-  it('names a few of many indexes, and none of their values', async () => {
+  it('says what to do by hand without naming a scope', async () => {
     const builds = Array.from({ length: 100 }, (_, number) => ({ ...PARTIAL, name: `n${number}` }));
     expect(await refusal('drizzle', {}, { builds, drops: [OLD] })).toBe(
-      "The Drizzle model of public.notes was not edited, because it was not found. In that model, add the indexes n0, n1, n2 and 97 more to the table's third argument, and remove any declaration of the index old.",
+      "The Drizzle model of public.notes was not edited, because it was not found. In that model, add each index that the migration builds to the table's third argument, and remove any declaration of an index that it drops.",
     );
   });
 });
@@ -335,7 +335,7 @@ describe("Django's model", () => {
     const files = { 'app/migrations/0001_a.py': migration(addIndex('old')) };
     expect(await plan('django', files, { drops: [OLD, PLAIN] })).toEqual({
       edits: [],
-      byHand: [containing('Remove the index old from Meta.indexes in the Django model of public.notes.')],
+      byHand: [containing('Remove old from Meta.indexes in the Django model of public.notes.')],
     });
   });
 

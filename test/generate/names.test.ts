@@ -168,6 +168,22 @@ describe('a migration follows the code around it', () => {
       /^db\/migrations\/20260304050607_fix\.ts\n[^]*export const config = \{ transaction: false \}/,
     ],
     [
+      "the Knex folder that names the table, with that folder's separator",
+      {
+        'db/migrations/20240101000000_a.js': 'exports.up = (knex) => knex.raw(`vector`)',
+        'ee/migrations/20240101000000-a.js': 'exports.up = (knex) => knex.raw(`notes`)',
+      },
+      /^ee\/migrations\/20260304050607-fix\.js/,
+    ],
+    [
+      "Kysely's counter of the day, beside a file that lists the migrations",
+      {
+        'migrations/2026-01-15_2_a.ts': `import { sql } from 'kysely';`,
+        'migrations/index.ts': `export * from './2026-01-15_2_a';`,
+      },
+      /^migrations\/2026-03-04_1_fix\.ts/,
+    ],
+    [
       "Prisma's folder, wherever it is",
       { 'api/prisma/migrations/0_init/migration.sql': schemaSql() },
       /^api\/prisma\/migrations\/\d{14}_fix\/migration\.sql/,

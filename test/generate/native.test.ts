@@ -98,7 +98,7 @@ describe.skipIf(!server)('the migration for', () => {
           const first = await generateIn(root, { url, candidate: 'fix' });
           expect(first).toMatchObject({ outcome: 'written', format: id });
           expect(dirname(first.files[0])).toBe(join(root, stack.folder));
-          const start = readFileSync(first.files[0], 'utf8').split('\n').slice(0, 40).join('\n');
+          const start = readFileSync(first.files[0], 'utf8').split('\n').slice(0, 30).join('\n');
           expect(start).toMatch(/gets as few as[^]*CREATE INDEX CONCURRENTLY/);
 
           const interrupted = await upUnderWrites(production, up, async (pid, done) => {

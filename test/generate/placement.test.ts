@@ -73,6 +73,13 @@ describe('a search inside a function', () => {
       expect(await generate()).toMatchObject(LOCAL);
     }));
 
+  it('gets SET LOCAL if code that the config does not cover calls the function too', () => {
+    const files = { ...project.files, 'src/other.js': 'db.query(`SELECT id FROM nearest($1, $2) LIMIT 5`);' };
+    return evaluated({ ...project, files }, async (generate) => {
+      expect(await generate()).toMatchObject(LOCAL);
+    });
+  });
+
   it('gets SET LOCAL if another caller of the function was not measured under it', () => {
     const queries = { recall: { sql: 'recall.sql' }, other: { sql: 'other.sql' } };
     const files = { ...project.files, 'other.sql': 'SELECT id FROM nearest($1, $2) LIMIT 5' };

@@ -94,7 +94,7 @@ describe.skipIf(!server)('a rerun', () => {
 
     it('refuses to take an old index for dropped that lives on under another name', () =>
       withProduction(`${SEEDED} ALTER INDEX notes_hnsw RENAME TO by_hand`, (production) =>
-        refuses(production, 'public.notes_hnsw is to be dropped, and goes by the name by_hand'),
+        refuses(production, 'public.notes_hnsw goes by the name by_hand'),
       ));
 
     it('finds out before the build that it may not store a setting', () =>

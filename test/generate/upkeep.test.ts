@@ -1,6 +1,6 @@
 // Per-scope indexes within the measured limit, and `generate --url` as scopes grow and leave.
 // @module-tag integration
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { formatReport } from '../../src/index.js';
@@ -80,19 +80,63 @@ describe.skipIf(!server)('per-scope indexes', () => {
       expect(await indexedScopes(production)).toEqual(['acme', 'globex', 'initech']);
     }));
 
-  it('are kept up while there is none, and leave a schema that passes the check', () =>
-    inProduction({ sizes: { acme: 20 } }, async ({ root, update }) => {
+  it('always include the largest scope, and leave a schema that passes the check', () =>
+    inProduction({ sizes: { acme: 20, globex: 10 } }, async ({ root, update }) => {
       startRepository(root);
-      expect(await update()).toEqual([]);
+      expect(await update()).toEqual(['acme']);
       expect(await update({ acme: 100, globex: 100 })).toEqual(['acme', 'globex']);
       expect(await checkIn(root)).toMatchObject({ outcome: 'pass' });
       commit(root);
       git(root, 'branch', '--force', 'main');
-      expect(await update({ acme: 0, globex: 1 })).toEqual([]);
-      expect(await update({ globex: 100 })).toEqual(['globex']);
+      expect(await update({ acme: 0, globex: 1 })).toEqual(['globex']);
       expect(await checkIn(root)).toMatchObject({ outcome: 'pass' });
       expect(candidateOf(await evaluateIn(root), 'baseline').verdict).toBe('pass');
     }));
+
+  it('are not updated before their lookup has built any, unless that is forced', () =>
+    inProduction({ sizes: { acme: 20 } }, async (production) => {
+      const { root, url, migrate, resize } = production;
+      await generateIn(root);
+      expect((await failureOf(generateIn(root, { url }))).help).toContain('apply it first');
+      await migrate();
+      await resize({ acme: 100 });
+      await generateIn(root, { url, force: true });
+      expect((await failureOf(generateIn(root, { url, force: true }))).message).toContain('written already');
+      await migrate();
+      expect(await indexedScopes(production)).toEqual(['acme']);
+    }));
+
+  it('get the earlier rule back from the down of a new one', () =>
+    inProduction({ sizes: { acme: 100, globex: 30 } }, async ({ root, url, update, migrate }) => {
+      await update();
+      const earlier = readdirSync(join(root, 'migrations'));
+      writeFileSync(
+        join(root, 'candidates/fix.sql'),
+        PER_SCOPE.replace('100', '15').split('\n', 2).join('\n'),
+      );
+      await evaluateIn(root);
+      expect(await update({}, 'fix')).toEqual(['acme', 'globex']);
+      await migrate('down');
+      for (const name of readdirSync(join(root, 'migrations'))) {
+        if (!earlier.includes(name)) rmSync(join(root, 'migrations', name));
+      }
+      rmSync(join(root, 'reports'), { recursive: true });
+      expect(await generateIn(root, { url })).toMatchObject({ outcome: 'no-migration' });
+    }));
+
+  it("of dates do not depend on the database's date style", () => {
+    const schema = schemaSql().replace('tenant text', 'tenant date');
+    return inProduction({ schema, sizes: {} }, async ({ root, url, client, migrate, indexes }) => {
+      await client.query(insertRows(200, `DATE '2024-02-03' + g % 2`));
+      await client.query(`ALTER DATABASE ${client.database} SET DateStyle = 'SQL, DMY'`);
+      await generateIn(root, { url, candidate: 'fix' });
+      await migrate();
+      await client.query(`UPDATE notes SET tenant = '2024-02-05' WHERE tenant = '2024-02-03'`);
+      await generateIn(root, { url });
+      await migrate();
+      expect((await indexes()).join()).toMatch(/^\w+_2024_02_04_\w+,\w+_2024_02_05_\w+,notes_tenant$/);
+    });
+  });
 
   it('are kept up on a partitioned table', () => {
     const schema = schemaSql()
@@ -161,6 +205,14 @@ describe.skipIf(!server)('generate --url', () => {
       expect(hidden.help).toContain('BYPASSRLS');
       await client.query('TRUNCATE notes');
       expect((await failureOf(generateIn(root, { url }))).message).toContain('has no rows');
+    }));
+
+  it('refuses a database that has none of the indexed scopes, as staging would', () =>
+    inProduction({ sizes: { acme: 100, globex: 100 } }, async ({ root, url, update, resize }) => {
+      await update();
+      await resize({ acme: 0, globex: 0, qa: 150 });
+      expect((await failureOf(generateIn(root, { url }))).help).toContain('names production');
+      expect(await generateIn(root, { url, force: true })).toMatchObject({ outcome: 'written' });
     }));
 
   it('is unproven if production has a vector index that the schema lacks, and adopts one that it is to build', () =>

@@ -9,6 +9,7 @@ import {
 } from '../../measure/index.js';
 import type { Project } from '../../project/index.js';
 import { EMPTY_PLAN, isEmptyPlan, type IndexSet, type MigrationPlan } from './plan/plan.js';
+import { qualifiedName } from './sql-text.js';
 
 export type StateName = DeploymentState['state'];
 
@@ -25,15 +26,17 @@ const NOTICEABLE_FALL = 0.05;
  * brought up to date stay.
  */
 export function splitOffDrops(plan: MigrationPlan): { first?: MigrationPlan; later?: MigrationPlan } {
-  const isOld = (set: IndexSet) => set.kind === 'one' && set.scopeSet === undefined;
-  if (!plan.drops.some(isOld)) return { first: plan };
+  const isForAllScopes = (set: IndexSet) => set.kind === 'one' && set.scopeSet === undefined;
+  if (!plan.drops.some(isForAllScopes)) return { first: plan };
   const { builds, additions, tables, vectorSchema } = plan;
-  const drops = plan.drops.filter((set) => !isOld(set));
+  const drops = plan.drops.filter((set) => !isForAllScopes(set));
+  // A scope's index may be gone again by the time of the drop, so only the others are required.
+  const requires = builds.filter(isForAllScopes).map(qualifiedName);
   const touchesTables = builds.length + drops.length + additions.length > 0;
   const first = { ...plan, drops, tables: touchesTables ? tables : [] };
   return {
     first: isEmptyPlan(first) ? undefined : first,
-    later: { ...EMPTY_PLAN, drops: plan.drops.filter(isOld), tables, vectorSchema },
+    later: { ...EMPTY_PLAN, drops: plan.drops.filter(isForAllScopes), requires, tables, vectorSchema },
   };
 }
 
@@ -90,7 +93,7 @@ export function describeOrder(states: readonly DeploymentState[], changes: strin
 export function describeLaterDrop(
   { drops }: MigrationPlan,
   states: readonly DeploymentState[],
-  command: string,
+  next: string,
 ): string {
   const names = drops.length > 3 ? 'the old indexes' : list(drops.map(({ name }) => name));
   const meanwhile = states.find(({ state }) => state === 'old-index-kept');
@@ -98,7 +101,7 @@ export function describeLaterDrop(
     meanwhile && meanwhile.fill !== 1
       ? ` Until then a search can still come back short${describeScores(meanwhile)}.`
       : '';
-  return `Once that has shipped, run ${command} to write the migration that drops ${names}.${scores}`;
+  return `Once the application's change has shipped, ${next} to write the migration that drops ${names}.${scores}`;
 }
 
 function describeScores({ fill, recall }: DeploymentState): string {

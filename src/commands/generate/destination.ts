@@ -1,7 +1,7 @@
 // Decides a migration's format and folder, and reads the existing migrations that it has to follow.
 import { existsSync, statSync } from 'node:fs';
 import { isAbsolute, join, relative, resolve } from 'node:path';
-import { AdvisorError, didYouMean, list, unique, type Report } from '../../core/index.js';
+import { AdvisorError, didYouMean, list, type Report } from '../../core/index.js';
 import {
   configSchema,
   errorIn,
@@ -14,6 +14,7 @@ import { LIVE_SOURCES } from '../audit/config-files.js';
 import { detectRunner, MANUAL_FOLDER, readNearestPackage } from './detect-runner.js';
 import {
   FORMAT_IDS,
+  isRecognisedIn,
   layoutForFormat,
   MIGRATION_FORMATS,
   type FormatId,
@@ -59,18 +60,18 @@ export async function findDestination(
     throw errorIn(migrations.folder, message, 'name another with --out');
   }
   const schemaFile = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
+  const inFolder = await readNeighbours([folder]);
+  const isOwn = (isOwnFormat && folder === usual) || isRecognisedIn(format, inFolder.files);
   // A file that --out puts elsewhere will probably be moved to the usual folder, so it must follow the files there too.
-  const neighbours = await readNeighbours(isOwnFormat ? unique([usual, folder]) : [folder]);
-  const { file, text } = format.recognises ?? {};
-  const hasOwnKind = neighbours.files.some((each) => file?.test(each.name) && text?.test(each.text));
+  const neighbours = isOwnFormat && !isOwn ? await readNeighbours([usual, folder]) : inFolder;
   return {
     format,
     folder,
     root,
-    isOwn: isOwnFormat ? folder === usual : hasOwnKind,
+    isOwn,
     neighbours,
     notes: [
-      ...(options.as === undefined && detected.note ? [detected.note] : []),
+      ...((options.as ?? options.out) === undefined && detected.note ? [detected.note] : []),
       ...(schemaFile
         ? [`advisor reads the schema from ${schemaFile}, so bring that up to date once this is applied.`]
         : []),

@@ -2,16 +2,18 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, posix, resolve } from 'node:path';
-import { escapeRegExp, groupBy, minBy } from '../../core/index.js';
+import { escapeRegExp, groupBy, list, minBy } from '../../core/index.js';
 import { detectLayout, listProjectFiles, readMatchingFiles, type SchemaPlan } from '../../project/index.js';
+import type { Source } from '../../sql/index.js';
 import { VECTOR } from '../init/runners.js';
-import { FORMAT_IDS, MIGRATION_FORMATS, type FormatId } from './formats/formats.js';
+import { FORMAT_IDS, isRecognisedIn, MIGRATION_FORMATS, type FormatId } from './formats/formats.js';
+import { isWrittenByAdvisor } from './signature.js';
 
 export interface DetectedRunner {
   readonly format: FormatId;
   /** The absolute path of its folder. */
   readonly folder: string;
-  /** Set if no runner was found, to say why the migration is a script. */
+  /** Set if no runner was found, or more than one. */
   readonly note?: string;
 }
 
@@ -34,33 +36,56 @@ export async function detectRunner(
     skipped: [`${MANUAL_FOLDER}/`],
     isWanted: (file) => MAY_BE_MIGRATION.test(file),
   });
-  // Django names a table after its app and its model, and the migration has only the model's name.
-  const words = tables.flatMap((name) => [name, name.slice(name.lastIndexOf('_') + 1)]);
-  const signs = [VECTOR, ...words.map((word) => new RegExp(String.raw`\b${escapeRegExp(word)}\b`, 'i'))];
   const found = [];
   for (const files of groupBy(paths, (file) => file.replace(WITHIN_FOLDER, ''))) {
     const folder = posix.normalize(files[0].replace(WITHIN_FOLDER, ''));
     const sources = await readMatchingFiles(root, files, /./);
-    const score = signs.filter((sign) => sources.some(({ text }) => sign.test(text))).length;
-    if (score === 0 && folder !== 'migrations/') continue;
     const format =
       FORMAT_IDS.find((id) => {
-        const { file, text } = MIGRATION_FORMATS[id].recognises ?? {};
-        return sources.some((each) => file?.test(posix.relative(folder, each.file)) && text?.test(each.text));
+        const ownFiles = sources.map(({ file, text }) => ({ name: posix.relative(folder, file), text }));
+        return isRecognisedIn(MIGRATION_FORMATS[id], ownFiles);
       }) ?? (await detectLayout(join(root, folder)));
+    const score = scoreFolder(sources, tables, format);
+    const isUsual = folder === 'migrations/';
     // Plain SQL files do not show what runs them, nor whether it does so in a transaction.
-    const isUnknown = format === 'sql' && (command !== undefined || folder !== 'migrations/');
-    if (format && !isUnknown) found.push({ format, folder: resolve(root, folder), score });
+    const isUnknown = format === 'sql' && (command !== undefined || !isUsual);
+    if (format && !isUnknown && (score > 0 || isUsual)) found.push({ format, folder, score });
   }
   if (found.length > 0) {
-    const { format, folder } = minBy(found, ({ score }) => -score);
-    return withUnmarkedRunner(format, folder);
+    const best = minBy(found, ({ score }) => -score);
+    const rivals = found
+      .filter((each) => each !== best && each.score === best.score)
+      .map(({ folder }) => folder);
+    const note = `The migration went into ${best.folder}, and ${list(rivals)} could be meant as well. Check that, and name another folder with --out.`;
+    const detected = await withUnmarkedRunner(best.format, resolve(root, best.folder));
+    return rivals.length > 0 ? { ...detected, note } : detected;
   }
 
   if (await usesNodePgMigrate(root)) return { format: 'node-pg-migrate', folder: join(root, 'migrations') };
   const note =
     'advisor found no migration runner that it can write for, so this is a psql script. Name one with --as.';
   return { format: 'psql', folder: join(root, MANUAL_FOLDER), note };
+}
+
+/** How surely a folder's migrations are those of the tables. Each sign counts for more than all the later ones together. */
+function scoreFolder(
+  sources: readonly Source[],
+  tables: readonly string[],
+  format: FormatId | undefined,
+): number {
+  const mentions = (words: readonly string[]) =>
+    words.some((word) => {
+      const pattern = new RegExp(String.raw`(?<!\w)${escapeRegExp(word)}(?!\w)`, 'i');
+      return sources.some(({ text }) => pattern.test(text));
+    });
+  const signs = [
+    mentions(tables),
+    // Django names a table after its app and its model, and a migration has only the model's name.
+    format === 'django' && mentions(tables.map((name) => name.slice(name.lastIndexOf('_') + 1))),
+    sources.some(({ text }) => isWrittenByAdvisor(text)),
+    sources.some(({ text }) => VECTOR.test(text)),
+  ];
+  return signs.reduce((score, sign) => 2 * score + Number(sign), 0);
 }
 
 /** node-pg-migrate's SQL files need no marker, so only package.json tells them from plain SQL. */

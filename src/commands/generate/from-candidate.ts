@@ -6,6 +6,7 @@ import {
   count,
   needsMigration,
   shellFlags,
+  shellWord,
   type CandidateReport,
   type GenerateReport,
 } from '../../core/index.js';
@@ -14,7 +15,7 @@ import { checkSameRows, type RunnerOptions } from '../../measure/index.js';
 import {
   baseline,
   checkCoverage,
-  dropLaterComment,
+  formatLaterDrop,
   loadProject,
   withProfile,
   withUncovered,
@@ -29,17 +30,17 @@ import { checkNotWritten, checkSeriesIsComplete, findDestination, type Destinati
 import type { GenerateOptions } from './generate.js';
 import { describeReason, describeWarnings, summariseChanges } from './header.js';
 import { planMigration, type PlannedMigration, type SizedScopeSet } from './plan/from-candidate.js';
-import { placeSettings, type PlacedCandidate } from './plan/placement.js';
+import { placeSettings, readUnmeasuredCode, type PlacedCandidate } from './plan/placement.js';
 import { checkSupported, isEmptyPlan, type MigrationPlan } from './plan/plan.js';
-import { declareScopeSet } from './plan/scope-sets.js';
 import { checkNothingInvented, withPlannedScopes } from './plan/scopes.js';
-import { findUnmeasuredIndexes, type Production } from './production.js';
+import { atLiveSize, findUnmeasuredIndexes, type Production } from './production.js';
 import { openRehearsal, rehearse } from './rehearse.js';
 import { emptyResult, findDoubt, meetsBars, rehearsalPassed, summariseRehearsal } from './result.js';
 import { migrationSignature } from './signature.js';
 import {
   checkReportIsCurrent,
   chooseReportedCandidate,
+  evaluateAgainHelp,
   findCandidatesFolder,
   type SourceReport,
 } from './source-report.js';
@@ -65,10 +66,12 @@ interface Job {
 interface Draft extends PlacedCandidate, PlannedMigration {
   /** The command's report so far. */
   readonly result: GenerateReport;
-  /** Why the candidate is unproven, if that is known already. */
-  readonly doubt: string | undefined;
+  /** How production differs from what was measured, if it does. */
+  readonly drift: string | undefined;
 }
 
+const MAY_BE_STORED =
+  'Once the application makes the settings below, give them under settings in the config too. With --store, a migration stores them for its role or its database instead.';
 const NOT_ON_FUNCTION =
   'The settings were also tried on the function that searches, and the search then missed its bars. So the application has to make them.';
 
@@ -95,32 +98,17 @@ export async function generateFromCandidate(
   checkSupported(candidate);
   const signature = migrationSignature(`The candidate ${reported.name}`, report.id);
   const { migration: mayMigrate = true, store } = options;
-  const rules = {
-    stores: mayMigrate ? (store ? 'all' : 'as-written') : 'none',
-    mayAlterFunctions: mayMigrate && report.allow.some(needsMigration),
-    unmeasured: uncovered.filter(({ mayBeCaptured }) => !mayBeCaptured).length,
-  } as const;
 
   const result = await withPreparedProject(options, project, effort.seed, async (initial) => {
-    const tables = initial.queries.map(({ table }) => table);
-    const destination = await findDestination(
-      project,
-      options,
-      tables.map(({ name }) => name),
-    );
+    const tables = initial.queries.map(({ table }) => table.name);
+    const destination = await findDestination(project, options, tables);
     if (!options.dryRun && mayMigrate) {
       await checkSeriesIsComplete(destination.folder, report);
       checkNotWritten(destination, signature);
     }
     checkNothingInvented(candidate, initial);
     await checkSameRows(candidate, initial);
-    // The live table may have outgrown the size that the report is about.
-    const liveRows = Math.max(...tables.map(({ sqlName }) => production?.tableRows.get(sqlName) ?? 0));
-    const hasGrown = liveRows > (report.judgedRows ?? 0);
-    const prepared = hasGrown
-      ? { ...initial, project: { ...initial.project, productionRows: liveRows } }
-      : initial;
-    const judgedRows = hasGrown ? liveRows : report.judgedRows;
+    const { prepared, judgedRows } = atLiveSize(initial, production, report.judgedRows);
     const job = {
       report,
       reported,
@@ -133,6 +121,11 @@ export async function generateFromCandidate(
       runnerOptions,
     };
 
+    const rules = {
+      stores: mayMigrate ? (store ? 'all' : 'as-written') : 'none',
+      mayAlterFunctions: mayMigrate && report.allow.some(needsMigration),
+      unmeasured: await readUnmeasuredCode(uncovered, prepared),
+    } as const;
     const placed = placeSettings(candidate, prepared, rules);
     const first = await generatePlaced(placed, job);
     if (first.outcome !== 'failed' || !placed.altersFunctions) return first;
@@ -156,7 +149,6 @@ async function generatePlaced(placed: PlacedCandidate, job: Job): Promise<Genera
     production,
   });
   const drift = production && findUnmeasuredIndexes(production, prepared, planned.plan);
-  const doubt = drift ?? findDoubt(reported);
   const result = {
     ...emptyResult(reported.name, report.id),
     proven: reported.verdict === 'pass' && drift === undefined,
@@ -164,12 +156,16 @@ async function generatePlaced(placed: PlacedCandidate, job: Job): Promise<Genera
     notes: [...planned.notes, ...placed.notes],
     caveats: report.caveats,
   };
-  if (!isEmptyPlan(planned.plan)) return rehearseAndDeliver({ ...placed, ...planned, result, doubt }, job);
-  return { ...result, notes: [...describeWarnings(reported, doubt), ...result.notes] };
+  const done = isEmptyPlan(planned.plan)
+    ? { ...result, notes: [...describeWarnings(reported, drift ?? findDoubt(reported)), ...result.notes] }
+    : await rehearseAndDeliver({ ...placed, ...planned, result, drift }, job);
+  return placed.mayBeStored && done.outcome !== 'failed'
+    ? { ...done, notes: [...done.notes, MAY_BE_STORED] }
+    : done;
 }
 
 async function rehearseAndDeliver(draft: Draft, job: Job): Promise<GenerateReport> {
-  const { candidate, stored, plan, sizedSets, emptySets, result: drafted } = draft;
+  const { candidate, stored, plan, sizedSets, result: drafted } = draft;
   const { report, reported, signature, judgedRows, destination, options, runnerOptions } = job;
   const { format } = destination;
   if (!options.dryRun) checkWritable(destination.folder, [], MIGRATION_WRITE_OPTIONS);
@@ -203,11 +199,13 @@ async function rehearseAndDeliver(draft: Draft, job: Job): Promise<GenerateRepor
     return { ...measured, outcome: 'failed', format: format.id, notes: explainFailure(sizedSets, job) };
   }
 
-  const command = dropOldCommand(options);
-  const warnings = describeWarnings(reported, draft.doubt ?? findDoubt(rehearsed));
+  // With no first migration there is no file to declare the drop in, so it has to come from a new report.
+  const command = dropOldCommand(options, first ? [] : [shellWord(reported.name)]);
+  const next = first ? `run ${command}` : `${evaluateAgainHelp(reported.file)}, and then ${command},`;
+  const warnings = describeWarnings(reported, draft.drift ?? findDoubt(rehearsed) ?? findDoubt(reported));
   const order = [
     first && changesApplication ? describeOrder(states, summariseChanges(drafted.application)) : [],
-    later ? describeLaterDrop(later, states, command) : [],
+    later ? describeLaterDrop(later, states, next) : [],
   ].flat();
   const result = {
     ...measured,
@@ -223,17 +221,24 @@ async function rehearseAndDeliver(draft: Draft, job: Job): Promise<GenerateRepor
   const migration = compose(first, {
     title: reported.name,
     header: [...warnings, `${signature} ${reason}`, order.join(' ')].filter(Boolean),
-    declarations: [
-      ...(later?.drops ?? []).map((index) => dropLaterComment(qualifiedName(index))),
-      ...emptySets.flatMap(declareScopeSet),
-    ],
+    declarations: later
+      ? formatLaterDrop({ drops: later.drops.map(qualifiedName), requires: later.requires })
+      : [],
     notes: [...drafted.notes, ...costs],
   });
   return deliverMigration(result, migration, destination, options.dryRun);
 }
 
-function dropOldCommand({ config = 'advisor.yaml', as, out }: GenerateOptions): string {
-  return [`advisor generate --drop-old${configFlag(config)}`, ...shellFlags({ as, out })].join(' ');
+function dropOldCommand(
+  { config = 'advisor.yaml', as, out }: GenerateOptions,
+  candidate: readonly string[],
+): string {
+  return [
+    'advisor generate',
+    ...candidate,
+    `--drop-old${configFlag(config)}`,
+    ...shellFlags({ as, out }),
+  ].join(' ');
 }
 
 /** Says how the rehearsal differed from what the report measured, if it did. */

@@ -51,10 +51,10 @@ export interface GenerateOptions extends RunOptions, EffortOptions {
 export async function generate(options: GenerateOptions = {}): Promise<GenerateReport> {
   const { config = 'advisor.yaml', url, dropOld, candidate } = options;
   checkOptions(options);
-  const pending = dropOld && candidate === undefined ? await findPendingDrops(options) : undefined;
-  if (pending) return generateLaterDrop(pending, options);
-
   const production = url === undefined ? undefined : await readProduction(url, options);
+  const pending = dropOld && candidate === undefined ? await findPendingDrops(options) : undefined;
+  if (pending) return generateLaterDrop(pending, options, production);
+
   const upkeep = production && (await findScopeUpkeep(production, options));
   const isNamed = (candidate ?? options.report) !== undefined;
   const report = await readSourceReport(dirname(resolve(config)), options.report).catch(
@@ -65,8 +65,9 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
       throw error;
     },
   );
-  if (upkeep && !(report && (await hasNewFix(report, upkeep, options))))
+  if (upkeep && !(report && (await hasNewFix(report, upkeep, options)))) {
     return generateScopeUpdate(upkeep, options);
+  }
   if (!report) throw new TypeError('Only an update of the per-scope indexes needs no report.');
   return report.kind === 'audit'
     ? generateFromAudit(report, options)

@@ -43,7 +43,10 @@ export function describeReason({
   return [
     describeFault(report, reported),
     `With this change, the worst search got ${rows}, at a recall of ${formatScore(recall ?? 0)} and a p95 of ${formatDuration(p95Ms ?? 0)}, in ${count(builds, 'build')} of ${list(corpora)}.`,
-    ...describeAtSize(rehearsed, { ...report, judgedRows }),
+    // If only the report left the candidate unproven, its range is the one that the warning above quotes.
+    ...(reported.verdict === 'unproven' && rehearsed.verdict === 'pass'
+      ? describeAtSize(reported, report)
+      : describeAtSize(rehearsed, { ...report, judgedRows })),
   ].join(' ');
 }
 
@@ -58,8 +61,8 @@ function describeFault({ candidates, starvation = [], bars }: Report, reported: 
   const worst = minBy(starvation, ({ rows, trueRows, forced }) => Number(forced) + rows / trueRows);
   const outcome = `as few as ${formatInteger(worst.rows)} of its ${count(worst.trueRows, 'row')}`;
   return worst.forced && meetsBar(baseline.fill ?? 0, bars.fill)
-    ? `The search ${worst.query} is right today only because Postgres still sorts it exactly. Once the planner takes the vector index, it gets ${outcome}.`
-    : `The search ${worst.query} gets ${outcome}, because the vector index stops before enough rows have passed its filter.`;
+    ? `The query ${worst.query} is right today only because Postgres still sorts it exactly. Once the planner takes the vector index, it gets ${outcome}.`
+    : `The query ${worst.query} gets ${outcome}, because the vector index stops before enough rows have passed its filter.`;
 }
 
 /** What must be read before anything else: that the candidate is unproven for the reason `doubt`, or was forced. */

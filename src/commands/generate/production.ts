@@ -66,3 +66,19 @@ export function findUnmeasuredIndexes(
   const tables = list(unique(unknown.map(({ table }) => table)));
   return `production has ${count(unknown.length, 'vector index', 'vector indexes')} on ${tables} that the project's schema lacks`;
 }
+
+/** Has a project judged at the size of the live table, if that has outgrown `judgedRows`. */
+export function atLiveSize(
+  prepared: PreparedProject,
+  production: Production | undefined,
+  judgedRows: number | undefined,
+): { prepared: PreparedProject; judgedRows: number | undefined } {
+  const liveRows = Math.max(
+    ...prepared.queries.map(({ table }) => production?.tableRows.get(table.sqlName) ?? 0),
+  );
+  if (liveRows <= (judgedRows ?? 0)) return { prepared, judgedRows };
+  return {
+    prepared: { ...prepared, project: { ...prepared.project, productionRows: liveRows } },
+    judgedRows: liveRows,
+  };
+}

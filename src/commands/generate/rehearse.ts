@@ -40,6 +40,7 @@ import {
   isSetByQuery,
   readMigrations,
   type Candidate,
+  type CandidateSetting,
   type MigrationSection,
 } from '../../project/index.js';
 import { judgeStates, type StateName } from './deployment.js';
@@ -52,19 +53,21 @@ import {
 import { REHEARSAL_SCHEMA } from './formats/node-pg-migrate.js';
 import { describeDefinitions, readDefinitions } from './plan/definitions.js';
 import type { SizedScopeSet } from './plan/from-candidate.js';
-import type { PlacedCandidate } from './plan/placement.js';
 import { toForEachDdl } from './plan/scope-sets.js';
 import { stageFiles } from './write.js';
 
-interface Rehearsal extends Pick<PlacedCandidate, 'candidate' | 'stored'> {
+interface Rehearsal {
+  readonly candidate: Candidate;
+  /** Those of the candidate's settings that the migration stores. */
+  readonly stored?: readonly CandidateSetting[];
   readonly format: MigrationFormat;
   readonly prepared: PreparedProject;
   /** The migration, and the later one that drops the old indexes. Either may be absent. */
   readonly first?: GeneratedMigration;
   readonly later?: GeneratedMigration;
   /** Whether the application has to change too, so that a deployment has states in between. */
-  readonly changesApplication: boolean;
-  readonly sizedSets: readonly SizedScopeSet[];
+  readonly changesApplication?: boolean;
+  readonly sizedSets?: readonly SizedScopeSet[];
 }
 
 export interface RehearsalOutcome {
@@ -120,7 +123,7 @@ export async function rehearse(runner: Runner, rehearsal: Rehearsal): Promise<Re
 }
 
 async function rehearseBuild(build: Build, isHard: boolean, rehearsal: Rehearsal) {
-  const { format, first, later, prepared } = rehearsal;
+  const { format, first, later, prepared, sizedSets = [] } = rehearsal;
   const { database } = build;
   const { number, isTimed, progress, workloads, corpus } = build.facts;
   const roles = declareRoles(database, prepared);
@@ -152,7 +155,7 @@ async function rehearseBuild(build: Build, isHard: boolean, rehearsal: Rehearsal
     await apply(first);
     // Production has other scopes than the corpus, and in its larger table more of them are large enough for an index.
     // A generated corpus has too few scopes to reach the limit, so it leaves out those of the sizes that the limit would.
-    const declared = rehearsal.sizedSets.map((set) => ({
+    const declared = sizedSets.map((set) => ({
       ddl: toForEachDdl(isGeneratedCorpus(corpus) ? { ...set, minRows: set.sureFrom } : set),
     }));
     if (await buildPerScopeIndexes(database, declared, tableGrowth(workloads))) await analyzeTables(database);
@@ -215,7 +218,7 @@ export async function applyBothWays(
  * stored. `whole` has the application's changes too.
  */
 function deployedCandidate(
-  { candidate, stored, prepared: { project, queries } }: Rehearsal,
+  { candidate, stored = [], prepared: { project, queries } }: Rehearsal,
   inEffect: readonly StoredSetting[],
 ): Record<'whole' | 'withoutApplication', Candidate> {
   const { name, source = { file: name, text: '' } } = candidate;

@@ -1,26 +1,29 @@
 // `advisor generate --url` on a database that has per-scope indexes: writes the migration that gives an index to each
 // scope that has grown, and drops those that are no longer needed. The rule was measured when the indexes were first
 // built, so the rehearsal only checks that the migration applies to a copy of the live schema and can be undone.
+import { join } from 'node:path';
 import { AdvisorError, at, count, list, uniqueBy, type GenerateReport } from '../../core/index.js';
 import { applySchema, DEFAULT_MAX_SCOPES, SchemaRoles } from '../../postgres/index.js';
+import { errorIn } from '../../project/index.js';
 import { withoutScopeLabel } from '../../sql/index.js';
 import { withSandbox } from '../run.js';
 import { composeMigration } from './compose.js';
 import {
   checkNotWritten,
+  displayPath,
   findDestination,
   liveProject,
   loadDestinationProject,
   type Destination,
 } from './destination.js';
 import type { GenerateOptions } from './generate.js';
-import type { ScopeDifference } from './plan/live-scopes.js';
+import { NAME_PRODUCTION, type ScopeDifference } from './plan/live-scopes.js';
 import { EMPTY_PLAN, indexBody, type MigrationPlan } from './plan/plan.js';
-import { declareScopeSet, indexForScope, parseScopeSets, type ScopeSet } from './plan/scope-sets.js';
+import { describeCoverage, indexForScope, parseScopeSets, type ScopeSet } from './plan/scope-sets.js';
 import type { Production } from './production.js';
 import { applyBothWays } from './rehearse.js';
 import { emptyResult } from './result.js';
-import { hasSignature, migrationSignature, readSignedReport } from './signature.js';
+import { migrationSignature, readSignedReport } from './signature.js';
 import { splitQualifiedName } from './sql-text.js';
 import { deliverMigration } from './write.js';
 
@@ -28,13 +31,15 @@ export interface ScopeUpkeep {
   readonly production: Production;
   readonly destination: Destination;
   readonly sets: readonly ScopeSet[];
+  /** The migration that declares the sets, if the live database does not. */
+  readonly file?: string;
 }
 
 const TITLE = 'update-scope-indexes';
 
 /**
  * Finds the sets of per-scope indexes that there are to keep up to date. The comments on the live indexes declare them.
- * A set that has no index yet, or that the first release built, is declared only by its migration.
+ * If there are none, a migration may: the first release wrote no comments, and a lookup may have found no scope.
  */
 export async function findScopeUpkeep(
   production: Production,
@@ -42,26 +47,18 @@ export async function findScopeUpkeep(
 ): Promise<ScopeUpkeep | undefined> {
   const tables = production.sets.map(({ table }) => splitQualifiedName(table.sqlName).name);
   const destination = await findDestination(await loadDestinationProject(options.config), options, tables);
-  const { files } = destination.neighbours;
-  const declared = files.toReversed().flatMap(({ name, text }) => {
-    const report = text.includes('advisor: for-each') ? readSignedReport(text) : undefined;
+  if (production.sets.length > 0) return { production, destination, sets: production.sets };
+  const declaring = destination.neighbours.files.flatMap(({ name: file, text }) => {
+    const report = readSignedReport(text);
     if (report === undefined) return [];
-    let update = 0;
-    while (files.some((each) => hasSignature(each.text, updateSignature(update + 1, report)))) update++;
-    return parseScopeSets({ file: name, text }).map((set) => ({ ...set, report, update }));
+    const sets = parseScopeSets({ file, text }).map((set) => ({ ...set, report, update: 0 }));
+    return sets.length > 0 ? { production, destination, sets, file } : [];
   });
-  // An older rule for the same table has been replaced.
-  const all = uniqueBy([...production.sets, ...declared], ({ name }) => name);
-  const sets = all.filter(
-    (set) =>
-      production.sets.includes(set) ||
-      all.find(({ table }) => table.sqlName === set.table.sqlName)?.report === set.report,
-  );
-  return sets.length > 0 ? { production, destination, sets } : undefined;
+  return declaring.at(-1);
 }
 
 export async function generateScopeUpdate(
-  { production, destination, sets: found }: ScopeUpkeep,
+  { production, destination, sets: found, file }: ScopeUpkeep,
   options: GenerateOptions,
 ): Promise<GenerateReport> {
   const update = Math.max(...found.map((set) => set.update)) + 1;
@@ -69,19 +66,15 @@ export async function generateScopeUpdate(
   for (const declared of found) {
     // The first release's rule may have no limit. Its indexes then stay, but do not become more.
     const present = production.indexes.filter(({ name }) => withoutScopeLabel(declared.name, name)).length;
-    const set = {
-      ...declared,
-      update,
-      maxScopes: declared.maxScopes ?? Math.max(DEFAULT_MAX_SCOPES, present),
-    };
-    const difference = await production.compareScopes(set);
-    if (difference.tableRows === 0) {
-      throw new AdvisorError(`${set.table.sqlName} has no rows in the database at --url`, {
-        help: 'check that the URL names production, and not a copy of its schema',
-      });
-    }
-    changes.push({ ...difference, set: { ...set, table: difference.table } });
+    const maxScopes = declared.maxScopes ?? Math.max(DEFAULT_MAX_SCOPES, present);
+    const difference = await production.compareScopes({ ...declared, maxScopes });
+    const { table } = difference;
+    changes.push({
+      ...difference,
+      set: { ...declared, table, maxScopes, update, previous: { ...declared, table } },
+    });
   }
+  if (!options.force) checkIsProduction(changes, file && displayPath(join(destination.folder, file)));
 
   const plan: MigrationPlan = {
     ...EMPTY_PLAN,
@@ -115,7 +108,6 @@ export async function generateScopeUpdate(
     {
       title: TITLE,
       header: [[signature, ...reasons].join(' ')],
-      declarations: changes.flatMap(({ set, indexed }) => (indexed === 0 ? declareScopeSet(set) : [])),
       notes: plan.builds.length > 0 ? [scans] : [],
     },
     { up: memories, down: [] },
@@ -136,6 +128,28 @@ export async function generateScopeUpdate(
   return deliverMigration({ ...result, notes: [...reasons, next] }, migration, destination, options.dryRun);
 }
 
+/** Refuses a database whose state suggests that it is not the one for which the indexes were meant. */
+function checkIsProduction(changes: readonly ScopeDifference[], declaredIn: string | undefined): void {
+  if (declaredIn !== undefined && changes.every(({ present }) => present === 0)) {
+    const help =
+      'apply it first. If it ran before any scope was large enough, give --force to build them now';
+    throw errorIn(
+      { file: declaredIn },
+      "the live database has none of this migration's per-scope indexes",
+      help,
+    );
+  }
+  const deserted = changes.find(({ present, vacant }) => present > 1 && vacant === present);
+  if (deserted) {
+    throw new AdvisorError(
+      `in ${deserted.table.sqlName}, none of the scopes that have an index has any rows`,
+      {
+        help: `${NAME_PRODUCTION}. If they have all gone, give --force`,
+      },
+    );
+  }
+}
+
 function updateSignature(update: number, report: string): string {
   return migrationSignature(`Update ${update} of the per-scope indexes`, report);
 }
@@ -150,6 +164,6 @@ function describeChange(change: ScopeDifference & { set: ScopeSet }): string {
   return [
     `In ${table.sqlName}, each ${columns.join(', ')} of ${count(minRows, 'row')} or more gets an index, up to ${count(maxScopes, 'index', 'indexes')}.`,
     `At today's ${count(tableRows, 'row')}, ${changed.length > 0 ? list(changed) : 'those are up to date'}.`,
-    `That makes ${count(indexed, 'index', 'indexes')}, and the largest scope without one has ${count(largestUnindexed, 'row')}.`,
+    describeCoverage(indexed, largestUnindexed),
   ].join(' ');
 }

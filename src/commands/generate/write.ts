@@ -11,6 +11,7 @@ import { writeFileSet } from '../write-files.js';
 import type { ComposedMigration } from './compose.js';
 import { displayPath, type Destination } from './destination.js';
 import type { MigrationFile } from './formats/formats.js';
+import { findStaleMentions } from './mentions.js';
 import { planModelEdit } from './models/index.js';
 
 export const MIGRATION_WRITE_OPTIONS = {
@@ -27,9 +28,10 @@ const EDIT_OPTIONS = { what: 'the edit', help: 'make the file and its folder wri
 export async function deliverMigration(
   report: GenerateReport,
   { files, change, notes }: ComposedMigration,
-  { format, folder, root, isOwn }: Destination,
+  destination: Destination,
   dryRun = false,
 ): Promise<GenerateReport> {
+  const { format, folder, root, isOwn } = destination;
   const { edits = [], byHand = [] } = format.model ? await planModelEdit(format.model, root, change) : {};
   const texts = files.map(({ name, text }) => ({ file: displayPath(join(folder, name)), text }));
   const patches = edits.map(({ file: name, before, after }) => {
@@ -50,7 +52,13 @@ export async function deliverMigration(
     format: format.id,
     migration: texts,
     patches,
-    notes: [...report.notes, ...notes, ...byHand, ...unapplied],
+    notes: [
+      ...report.notes,
+      ...notes,
+      ...byHand,
+      ...unapplied,
+      ...(await findStaleMentions(destination, change, edits)),
+    ],
   };
   if (dryRun) return { ...drafted, outcome: 'dry-run' };
 

@@ -93,21 +93,31 @@ export function measuredWithoutComment(index: string): string {
   return `advisor: measured without ${index}`;
 }
 
-/** The comment with which a migration declares that an index is to be dropped once the application has changed. */
-export function dropLaterComment(index: string): string {
-  return `advisor: drop later ${index}`;
-}
-
-/** The indexes that a migration names in such comments. */
-export function readDropLaterComments(migration: string): string[] {
-  return [...migration.matchAll(/^(?:--|\/\/|#) advisor: drop later (.*\S)/gm)].map(
-    ([, index = '']) => index,
-  );
-}
-
 /** Whether a file has that comment for an index, whatever marks a comment in its language. */
 export function hasMeasuredWithoutComment(index: string, { text }: Source): boolean {
   return endsLine(measuredWithoutComment(index), text);
+}
+
+/** The indexes that are to be dropped once the application has changed, and those that must have taken their place. */
+export interface LaterDrop {
+  readonly drops: readonly string[];
+  readonly requires: readonly string[];
+}
+
+/** The comments with which a migration declares a later drop. */
+export function formatLaterDrop({ drops, requires }: LaterDrop): string[] {
+  return [
+    ...drops.map((index) => `advisor: drop later ${index}`),
+    ...requires.map((index) => `advisor: drop only with ${index}`),
+  ];
+}
+
+export function parseLaterDrop(migration: string): LaterDrop {
+  const namesAfter = (words: string) =>
+    [...migration.matchAll(new RegExp(String.raw`^(?:--|//|#) advisor: ${words} (.*\S)`, 'gm'))].map(
+      ([, index = '']) => index,
+    );
+  return { drops: namesAfter('drop later'), requires: namesAfter('drop only with') };
 }
 
 /** The comment with which a schema declares that a partition has no vector index on purpose. */

@@ -14,7 +14,8 @@ export function describeGenerateReport(report: GenerateReport, { isLong }: Docum
   const isFailed = outcome === 'failed';
   const migrationTexts = migration.map(({ file, text }) => [
     doc.heading(2, file),
-    doc.code(extname(file).slice(1), text.trimEnd()),
+    // Drizzle's snapshot and journal repeat the whole schema and its history.
+    !file.endsWith('.json') && doc.code(extname(file).slice(1), text.trimEnd()),
   ]);
   const unapplied = patches.filter(({ file }) => !files.includes(file));
   const diffs = (isLong ? patches : unapplied).map(({ file, diff }) => [
@@ -55,7 +56,7 @@ function describeOutcome({ outcome, candidate, format, application, later }: Gen
       return `Nothing was written: ${migration} failed its rehearsal`;
     case 'no-migration':
       if (later) return `No migration is needed yet: ${candidate} changes the application first`;
-      return `No migration is needed: ${candidate} changes ${application.length > 0 ? 'only the application' : 'nothing'}`;
+      return `No migration is needed: ${application.length > 0 ? `${candidate} changes only the application` : 'there is nothing to change'}`;
   }
 }
 

@@ -38,6 +38,8 @@ down_revision = ${head ? pythonString(head.id) : 'None'}`,
       `def downgrade() -> None:\n    run(${code.list(allSteps(down), 1)})`,
       code.notes(),
       `def run(statements: list) -> None:
+    if op.get_context().dialect.name != "postgresql":
+        return
     # CONCURRENTLY cannot run in a transaction. Unlike text(), DDL() takes no :name for a parameter.
     with op.get_context().autocommit_block():
         for statement in statements:

@@ -49,6 +49,8 @@ export const djangoFormat: MigrationFormat = {
 ${removals.length > 0 ? forgets : ''}    ]`,
       code.notes(),
       `def run(schema_editor, statements):
+    if schema_editor.connection.vendor != "postgresql":
+        return
     with schema_editor.connection.cursor() as cursor:
         for statement in statements:
             cursor.execute(statement)

@@ -48,6 +48,11 @@ export function layoutForFormat({ id }: MigrationFormat): LayoutId | undefined {
   return id === 'psql' ? 'sql' : LAYOUT_IDS.find((layout) => layout === id);
 }
 
+/** Whether any of a folder's files is one that only this format's tool has. */
+export function isRecognisedIn({ recognises }: MigrationFormat, files: Neighbours['files']): boolean {
+  return files.some(({ name, text }) => recognises?.file.test(name) && recognises.text.test(text));
+}
+
 export type MigrationDirection = 'up' | 'down';
 
 /** How a migration is written for one migration tool. */

@@ -1,9 +1,11 @@
 // What the formats that write JavaScript or TypeScript have in common.
 import { extname } from 'node:path';
-import { JS_MIGRATION } from '../../../project/index.js';
 import { jsTemplate } from '../literals.js';
 import { CodePrinter, RUN_EACH_ROW } from './code.js';
 import type { MigrationDraft, Neighbours } from './formats.js';
+
+/** Matches a migration, and not a file beside it such as index.ts. */
+export const NUMBERED_MODULE = /^\d[^/]*(?<!\.d)\.[cm]?[jt]s$/i;
 
 /** The test, in a function that sends `statement`, of whether its rows are statements too. */
 export const RETURNS_STATEMENTS = `statement.trim().startsWith('${RUN_EACH_ROW}')`;
@@ -47,5 +49,5 @@ export class ModulePrinter extends CodePrinter {
 }
 
 function findNewestModule({ files }: Neighbours) {
-  return files.findLast(({ name }) => /^\d/.test(name) && JS_MIGRATION.test(name));
+  return files.findLast(({ name }) => NUMBERED_MODULE.test(name));
 }

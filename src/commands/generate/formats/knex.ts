@@ -3,8 +3,8 @@ import { joinSections } from '../../../core/index.js';
 import { JS_MIGRATION } from '../../../project/index.js';
 import { allSteps } from '../steps/step.js';
 import type { MigrationFormat } from './formats.js';
-import { ModulePrinter, RETURNS_STATEMENTS } from './javascript.js';
-import { checkSortsLast, DATE_AND_TIME, lastVersionOrDate, versionAfter } from './numbering.js';
+import { ModulePrinter, NUMBERED_MODULE, RETURNS_STATEMENTS } from './javascript.js';
+import { checkSortsLast, DATE_AND_TIME, lastVersionOrDate, nextStem } from './numbering.js';
 
 export const knexFormat: MigrationFormat = {
   id: 'knex',
@@ -24,6 +24,7 @@ export const knexFormat: MigrationFormat = {
       code.notes(),
       `// The statements share one session. They go to the driver itself, since knex.raw would take a ? for a parameter.
 ${code.runFunction(knex)}
+  if (knex.client.dialect !== 'postgresql') return;
   const connection = await knex.client.acquireConnection();
   try {
     for (const statement of statements) {
@@ -37,8 +38,8 @@ ${code.runFunction(knex)}
 }`,
       code.constants(),
     ]);
-    const version = versionAfter(lastVersionOrDate(neighbours.names) ?? DATE_AND_TIME, now);
-    const files = [{ name: `${version}_${words.join('_')}${code.ending}`, text }];
-    return checkSortsLast({ files }, neighbours, JS_MIGRATION);
+    const stem = nextStem(words, neighbours, lastVersionOrDate(neighbours.names) ?? DATE_AND_TIME, now);
+    const files = [{ name: stem + code.ending, text }];
+    return checkSortsLast({ files }, neighbours, NUMBERED_MODULE);
   },
 };

@@ -4,14 +4,8 @@ import { joinSections } from '../../../core/index.js';
 import { JS_MIGRATION } from '../../../project/index.js';
 import { allSteps } from '../steps/step.js';
 import type { MigrationFormat } from './formats.js';
-import { ModulePrinter, RETURNS_STATEMENTS } from './javascript.js';
-import {
-  checkSortsLast,
-  lastVersionOrDate,
-  MILLISECONDS,
-  separatorAfter,
-  versionAfter,
-} from './numbering.js';
+import { ModulePrinter, NUMBERED_MODULE, RETURNS_STATEMENTS } from './javascript.js';
+import { checkSortsLast, lastVersionOrDate, MILLISECONDS, nextStem } from './numbering.js';
 
 export const kyselyFormat: MigrationFormat = {
   id: 'kysely',
@@ -45,8 +39,7 @@ ${code.runFunction(db)}
 }`,
       code.constants(),
     ]);
-    const last = lastVersionOrDate(neighbours.names) ?? MILLISECONDS;
-    const stem = [versionAfter(last, now), ...words].join(separatorAfter(last, neighbours));
-    return checkSortsLast({ files: [{ name: stem + code.ending, text }] }, neighbours, JS_MIGRATION);
+    const stem = nextStem(words, neighbours, lastVersionOrDate(neighbours.names) ?? MILLISECONDS, now);
+    return checkSortsLast({ files: [{ name: stem + code.ending, text }] }, neighbours, NUMBERED_MODULE);
   },
 };

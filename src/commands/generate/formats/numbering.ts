@@ -7,6 +7,7 @@ export const MILLISECONDS = '1000000000000';
 export const DATE_AND_TIME = '20000101000000';
 
 const DATE = /^20\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(\d{2}|\d{4}|\d{6}|\d{9})?$/;
+const DAY_DIGITS = 8;
 export const NUMERIC_ORDER = new Intl.Collator('en', { numeric: true });
 
 /** The highest version that the pattern finds among the names. */
@@ -24,9 +25,12 @@ export function lastVersionOrDate(names: readonly string[]): string | undefined 
   return date && DATE.test(onlyDigits(date)) ? date : lastVersion(names);
 }
 
-/** The character that follows the last version in its file's name, if that is a hyphen, and else an underscore. */
-export function separatorAfter(last: string, { names }: Neighbours): string {
-  return names.findLast((name) => name.startsWith(last))?.charAt(last.length) === '-' ? '-' : '_';
+/** Names a file to follow the one of version `last`, with the same separator. */
+export function nextStem(words: readonly string[], { names }: Neighbours, last: string, now: Date): string {
+  const rest = names.findLast((name) => name.startsWith(last))?.slice(last.length) ?? '';
+  // After a date, some projects count the day's migrations, as in 2026-03-15_1_create_users.
+  const counter = onlyDigits(last).length === DAY_DIGITS && /^[-_]\d+[-_]/.test(rest) ? ['1'] : [];
+  return [versionAfter(last, now), ...counter, ...words].join(rest.startsWith('-') ? '-' : '_');
 }
 
 export function versionsAfter(last: string, count: number, now: Date): string[] {

@@ -12,6 +12,7 @@ const RUBY: Language = {
   constant: (name, value) => `${name} = ${value}`,
 };
 
+const MAGIC_COMMENT = '# frozen_string_literal: true';
 /** Every later version of Rails runs a migration that is written for this one. */
 const OLDEST_VERSION = '6.1';
 
@@ -32,7 +33,9 @@ export const railsFormat: MigrationFormat = {
       ({ text }) => /ActiveRecord::Migration\[(\d+\.\d+)\]/.exec(text)?.[1] ?? [],
     );
 
+    const isFrozen = neighbours.files.at(-1)?.text.startsWith(MAGIC_COMMENT);
     const text = joinSections([
+      isFrozen && MAGIC_COMMENT,
       `${code.header}
 class ${className(stem.split('_'))} < ActiveRecord::Migration[${versions.at(-1) ?? OLDEST_VERSION}]
   disable_ddl_transaction!`,

@@ -9,7 +9,7 @@ import {
   DATE_AND_TIME,
   lastVersion,
   lastVersionOrDate,
-  separatorAfter,
+  nextStem,
   versionAfter,
 } from './numbering.js';
 
@@ -107,7 +107,7 @@ export function sqlHeader({ header, summary, declarations, notes }: MigrationDra
 /** The down script is named as the project names its own. If the project has none, it goes in down/, where no tool looks. */
 function upAndDownScripts(draft: MigrationDraft, last = DATE_AND_TIME, preamble = ''): GeneratedMigration {
   const { words, up, down, neighbours, now } = draft;
-  const stem = [versionAfter(last, now), ...words].join(separatorAfter(last, neighbours));
+  const stem = nextStem(words, neighbours, last, now);
   const endings = upAndDownEndings(neighbours.names);
   const name = stem + (endings?.up ?? '.sql');
 

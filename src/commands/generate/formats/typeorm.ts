@@ -17,7 +17,7 @@ export const typeormFormat: MigrationFormat = {
   model: 'typeorm',
   recognises: { file: JS_MIGRATION, text: /\bMigrationInterface\b|\bup\s*\(\s*queryRunner\b/ },
   notes: [
-    'If TypeORM has a transaction open, the migration commits that, with the migrations before it, and starts another at its end. If your DataSource lists its migrations one by one, add this one.',
+    'If TypeORM has a transaction open, the migration commits that, with the migrations before it, and starts another at its end.',
   ],
   write(draft) {
     const { words, up, down, neighbours, now } = draft;

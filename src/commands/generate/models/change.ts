@@ -1,5 +1,4 @@
 // A migration's change to indexes, and the edit to a model that follows from it.
-import { formatInteger, list } from '../../../core/index.js';
 
 export type ModelKind = 'drizzle' | 'alembic' | 'django' | 'typeorm';
 
@@ -31,15 +30,3 @@ export interface ModelEdit {
 
 /** Thrown where a model cannot be edited safely. The message is a clause that can follow "because". */
 export class CannotEdit extends Error {}
-
-const MOST_NAMES = 3;
-
-/** Names the indexes for a message, or the first few of many. */
-export function describeIndexes(indexes: readonly Pick<ModelIndex, 'name'>[]): string {
-  const names = indexes.map(({ name }) => name);
-  const shown =
-    names.length > MOST_NAMES + 1
-      ? [...names.slice(0, MOST_NAMES), `${formatInteger(names.length - MOST_NAMES)} more`]
-      : names;
-  return `the ${names.length === 1 ? 'index' : 'indexes'} ${list(shown)}`;
-}

@@ -1,9 +1,9 @@
 // Django compares its models with the state that its migrations describe, and never with the database. So a new
 // index needs no declaration, and a dropped one must leave both the state and `Meta.indexes`.
 import { posix } from 'node:path';
-import { groupBy } from '../../../core/index.js';
+import { groupBy, list } from '../../../core/index.js';
 import { lex, type Program } from '../../../project/index.js';
-import { CannotEdit, describeIndexes, type FileEdit, type IndexChange, type ModelEdit } from './change.js';
+import { CannotEdit, type FileEdit, type IndexChange, type ModelEdit } from './change.js';
 import { withoutUnusedImports } from './imports.js';
 import { findClasses, removeListedCalls } from './python.js';
 import { fileEdit, isMigration, readModelFiles, withEdits, type ModelFile } from './sources.js';
@@ -40,7 +40,7 @@ export async function planDjangoEdit(root: string, { drops }: IndexChange): Prom
   const byHand = groupBy(left, ({ name, table }) => JSON.stringify([table, reasons.get(name)])).map(
     (indexes) => {
       const [{ name, table }] = indexes;
-      return `Remove ${describeIndexes(indexes)} from Meta.indexes in the Django model of ${table.schema}.${table.name}. That was not done for you, because ${reasons.get(name) ?? ''}.`;
+      return `Remove ${list(indexes.map((index) => index.name))} from Meta.indexes in the Django model of ${table.schema}.${table.name}. That was not done for you, because ${reasons.get(name) ?? ''}.`;
     },
   );
   return { edits, byHand };

@@ -2,14 +2,7 @@
 import { at, groupBy, list, unique } from '../../../core/index.js';
 import type { Program } from '../../../project/index.js';
 import type { Edit } from '../../../sql/index.js';
-import {
-  CannotEdit,
-  describeIndexes,
-  type FileEdit,
-  type IndexChange,
-  type ModelEdit,
-  type ModelIndex,
-} from './change.js';
+import { CannotEdit, type FileEdit, type IndexChange, type ModelEdit, type ModelIndex } from './change.js';
 import { withoutUnusedImports } from './imports.js';
 import { fileEdit, isMigration, readModelFiles, withEdits } from './sources.js';
 import { findMention } from './syntax.js';
@@ -69,8 +62,8 @@ export async function planTableEdits<Model extends TableModel>(
     } catch (error) {
       if (!(error instanceof CannotEdit)) throw error;
       const steps = [
-        ...(change.builds.length > 0 ? [`add ${describeIndexes(change.builds)} ${orm.howToAdd}`] : []),
-        ...(change.drops.length > 0 ? [`remove any declaration of ${describeIndexes(change.drops)}`] : []),
+        ...(change.builds.length > 0 ? [`add each index that the migration builds ${orm.howToAdd}`] : []),
+        ...(change.drops.length > 0 ? ['remove any declaration of an index that it drops'] : []),
       ];
       byHand.push(
         `The ${orm.title} model of ${table.schema}.${table.name} was not edited, because ${error.message}. In that model, ${steps.join(', and ')}.`,

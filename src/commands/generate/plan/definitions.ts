@@ -42,7 +42,8 @@ export interface CatalogDefinitions {
 /** Hashes the body and settings of a pg_proc row. The hash ignores white space, and is the same in every Postgres version. */
 export const FUNCTION_FINGERPRINT_SQL = `left(encode(sha256(convert_to(regexp_replace(concat(prosrc, proconfig), '[[:space:]]', '', 'g'), 'UTF8')), 'hex'), 12)`;
 
-export const EMPTY_SEARCH_PATH = `SET LOCAL search_path = ''`;
+/** Makes Postgres print every name with its schema, and every value in a form that any database reads the same. */
+export const PORTABLE_OUTPUT = `SET LOCAL search_path = ''; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres; SET LOCAL TimeZone = UTC`;
 
 /** Selects the partitions of a table as a JSON array. It needs an empty search path. */
 export const partitionsSql = (table: string) => `to_json(ARRAY(
@@ -80,19 +81,18 @@ const OBJECTS = `
   FROM pg_statistic_ext
   ORDER BY oid`;
 
-/** Reads with an empty search path, so that Postgres prints every name with its schema. */
 export function readDefinitions(database: Session): Promise<CatalogDefinitions> {
   return database.inRolledBackTransaction(
     async () => ({
       indexes: await database.query<IndexDefinition>(INDEXES),
       objects: await database.query<ObjectDefinition>(OBJECTS),
     }),
-    EMPTY_SEARCH_PATH,
+    PORTABLE_OUTPUT,
   );
 }
 
 export function readIndexDefinitions(session: Session): Promise<IndexDefinition[]> {
-  return session.inRolledBackTransaction(() => session.query(INDEXES), EMPTY_SEARCH_PATH);
+  return session.inRolledBackTransaction(() => session.query(INDEXES), PORTABLE_OUTPUT);
 }
 
 /** One line for each definition, for comparing catalogs. It leaves out extensions, and the names of partitions' indexes. */

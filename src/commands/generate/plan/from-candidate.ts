@@ -1,15 +1,9 @@
 // Works out the plan of the migration for a candidate, and which scopes get an index of their own.
-import { at, count, formatInteger, list, newestFeatureIn } from '../../../core/index.js';
+import { count, formatInteger, list, newestFeatureIn } from '../../../core/index.js';
 import type { PreparedProject } from '../../../corpus/index.js';
-import {
-  DEFAULT_MAX_SCOPES,
-  loadPgvector,
-  MAX_SCOPES,
-  useSearchPath,
-  type ScopeValues,
-} from '../../../postgres/index.js';
+import { DEFAULT_MAX_SCOPES, MAX_SCOPES, type ScopeValues } from '../../../postgres/index.js';
 import { errorIn, type Candidate } from '../../../project/index.js';
-import { isDeclared } from '../../../sql/index.js';
+import { isDeclared, isScopeIndexName } from '../../../sql/index.js';
 import { layoutForFormat, type MigrationFormat } from '../formats/formats.js';
 import type { Production } from '../production.js';
 import { evaluateAgainHelp } from '../source-report.js';
@@ -24,7 +18,7 @@ import {
   type SingleIndex,
 } from './plan.js';
 import { findSchemaChanges } from './schema-changes.js';
-import { indexForScope, scopesIndexedBy, type ScopeSet } from './scope-sets.js';
+import { describeCoverage, indexForScope, scopesIndexedBy, type ScopeSet } from './scope-sets.js';
 import { checkPerScopeIndexIsNew, listedScopes, readExportedScopes } from './scopes.js';
 
 export interface PlanInputs {
@@ -44,8 +38,6 @@ export type SizedScopeSet = ScopeSet & { readonly sureFrom: number };
 export interface PlannedMigration {
   readonly plan: MigrationPlan;
   readonly sizedSets: readonly SizedScopeSet[];
-  /** The sets that are left without any index, and so without a comment in the database. */
-  readonly emptySets: readonly IndexPerScope[];
   /** What the user should read before running the migration. */
   readonly notes: readonly string[];
 }
@@ -56,27 +48,23 @@ interface ResolvedScopes {
   readonly drops?: readonly SingleIndex[];
   /** It is absent if the scopes were not chosen by size. */
   readonly sureFrom?: number;
-  readonly isEmpty?: boolean;
   readonly note: string;
 }
 
 export async function planMigration(
-  { candidate, storedChanges }: Pick<PlacedCandidate, 'candidate' | 'storedChanges'>,
+  { candidate, storedChanges }: PlacedCandidate,
   inputs: PlanInputs,
 ): Promise<PlannedMigration> {
   const { prepared, production, report } = inputs;
-  const { schema, queries, empty } = prepared;
+  const { schema } = prepared;
   const { vectorSchema } = schema;
-  const { renamed, ...changes } = await empty.withCopy(async (database) => {
-    await loadPgvector(database, vectorSchema);
-    await useSearchPath(database, at(queries, 0).searchPath);
-    return findSchemaChanges(database, candidate);
-  });
+  const { renamed, ...changes } = await findSchemaChanges(candidate, prepared);
 
   const resolved = new Map<IndexSet, ResolvedScopes & { set: ScopeSet }>();
   for (const given of changes.builds.filter(isPerScope)) {
     checkPerScopeIndexIsNew(given, schema);
-    const set = { ...given, maxScopes: limitScopes(given, changes, inputs), report, update: 0 };
+    const previous = production?.sets.find(({ name }) => name === given.name);
+    const set = { ...given, maxScopes: limitScopes(given, changes, inputs), report, update: 0, previous };
     resolved.set(given, { ...(await resolveScopes(set, candidate, inputs)), set });
   }
   const sets = [...resolved.values()];
@@ -99,13 +87,13 @@ export async function planMigration(
     drops: [...changes.drops, ...sets.flatMap(({ drops = [] }) => drops)],
     settings: storedChanges,
     scopeSets: sizedSets,
+    requires: [],
     vectorSchema,
   };
   const names = (some: readonly IndexSet[]) => list(some.map(({ name }) => name));
   return {
     plan: { ...plan, needs: requiredPgvector(plan, candidate) },
     sizedSets,
-    emptySets: sets.flatMap(({ set, isEmpty }) => (isEmpty ? set : [])),
     notes: [
       renamed.map(
         ({ from, to }) =>
@@ -124,7 +112,7 @@ export async function planMigration(
 function limitScopes(
   set: IndexPerScope,
   { builds, drops }: Pick<MigrationPlan, 'builds' | 'drops'>,
-  { prepared, safeScopes }: PlanInputs,
+  { prepared, safeScopes, production }: PlanInputs,
 ): number {
   const onTable = ({ table }: IndexSet) => table.sqlName === set.table.sqlName;
   const others =
@@ -132,7 +120,12 @@ function limitScopes(
     builds.filter(isSingleIndex).filter(onTable).length -
     drops.filter(onTable).length;
   const safe = safeScopes ?? (set.maxScopes ? MAX_SCOPES : DEFAULT_MAX_SCOPES);
-  const room = Math.min(safe, (prepared.project.caps.indexes ?? Infinity) - others);
+  // The indexes of an earlier set that the candidate does not drop count against the limit too.
+  const live = production?.indexes.filter(({ table }) => table === set.table.sqlName).map(({ name }) => name);
+  const kept = (live ?? indexNamesOn(set, prepared)).filter(
+    (name) => isScopeIndexName(name) && ![...drops, ...builds].some((each) => name.startsWith(each.name)),
+  );
+  const room = Math.min(safe - kept.length, (prepared.project.caps.indexes ?? Infinity) - others);
   const share = Math.floor(room / builds.filter(isPerScope).filter(onTable).length);
   return Math.max(1, Math.min(share, set.maxScopes ?? Infinity));
 }
@@ -161,8 +154,7 @@ async function resolveScopes(
       builds: indexesFor(grown.map(({ values }) => values)),
       drops: unneeded,
       sureFrom: Math.max(minRows, largestUnindexed + 1),
-      isEmpty: indexed === 0,
-      note: `It indexes ${rule}. Today that makes ${count(indexed, 'scope')}, and the largest without an index has ${count(largestUnindexed, 'row')}. ${upkeep}`,
+      note: `It indexes ${rule}. ${describeCoverage(indexed, largestUnindexed)} ${upkeep}`,
     };
   }
   const listed = listedScopes(set, project);

@@ -4,7 +4,7 @@ import { liveValues, PostgresError, type Session } from '../../../postgres/index
 import { identifier, scopeIndexPattern, withoutScopeLabel } from '../../../sql/index.js';
 import type { IndexPerScope, PlannedTable, SingleIndex } from './plan.js';
 import {
-  EMPTY_SEARCH_PATH,
+  PORTABLE_OUTPUT,
   partitionsSql,
   readIndexDefinitions,
   toSingleIndex,
@@ -28,6 +28,9 @@ export interface ScopeDifference {
   readonly grown: readonly ScopeSize[];
   /** The indexes of scopes that have gone, have shrunk, or have to make room. */
   readonly unneeded: readonly SingleIndex[];
+  /** How many of the set's indexes serve a scope that has no rows at all, and how many the set has. */
+  readonly vacant: number;
+  readonly present: number;
   /** How many scopes have an index once those changes are made. */
   readonly indexed: number;
   /** The rows of the largest scope that then has none, or 0. */
@@ -38,6 +41,7 @@ export interface ScopeDifference {
 
 /** This is ten times the most scopes that can have an index, so no scope beyond it is a contender. */
 const COUNTED_SCOPES = 20_000;
+export const NAME_PRODUCTION = 'check that --url names production, and not a copy of its schema';
 const INSUFFICIENT_PRIVILEGE = '42501';
 const BYTES_PER_ROW = `SELECT sum(relpages::float8) * current_setting('block_size')::int / sum(reltuples) AS bytes
   FROM pg_class WHERE relkind = 'i' AND reltuples > 0 AND relname ~ $1`;
@@ -53,7 +57,11 @@ export async function readLiveIndexes(
     ),
   );
   // An interrupted update may have labelled only some of the indexes.
-  const sets = groupBy(labelled, ({ name }) => name).map((alike) => minBy(alike, ({ update }) => -update));
+  const latest = groupBy(labelled, ({ name }) => name).map((alike) => minBy(alike, ({ update }) => -update));
+  // A report's id starts with its time. The newest report's rules for a table replace those of the others.
+  const sets = latest.filter((set) =>
+    latest.every(({ table, report }) => table.sqlName !== set.table.sqlName || report <= set.report),
+  );
   return { indexes, sets };
 }
 
@@ -63,7 +71,7 @@ export async function compareScopes(
   set: IndexPerScope,
   indexes: readonly IndexDefinition[],
 ): Promise<ScopeDifference> {
-  const { table, tableRows, scopes } = await countScopes(session, set);
+  const { table, tableRows, scopes } = await countLiveScopes(session, set);
   const members = indexes.filter(
     (index) => index.table === table.sqlName && index.isValid && withoutScopeLabel(set.name, index.name),
   );
@@ -90,13 +98,15 @@ export async function compareScopes(
         scopeSet: set.name,
         retired: { isOnlyCopy: false },
       })),
+    vacant: members.length - scopes.filter(({ values }) => hasIndex(values)).length,
+    present: members.length,
     indexed: chosen.length,
     bytesPerRow: size?.bytes ?? 0,
     largestUnindexed: scopes.find((scope) => !isChosen.has(scope))?.rows ?? 0,
   };
 }
 
-async function countScopes(session: Session, { table: { sqlName }, columns }: IndexPerScope) {
+async function countLiveScopes(session: Session, { table: { sqlName }, columns }: IndexPerScope) {
   const listed = columns.map((column) => `scope.${identifier(column)}`).join(', ');
   const read = async () => {
     const [found] = await session.query<{ sqlName: string; partitions: PlannedTable['partitions'] | null }>(
@@ -105,14 +115,15 @@ async function countScopes(session: Session, { table: { sqlName }, columns }: In
       [sqlName],
     );
     if (!found) {
-      throw new AdvisorError(`the database at --url has no table ${sqlName}`, {
-        help: "check that the URL names the application's database",
-      });
+      throw new AdvisorError(`the live database has no table ${sqlName}`, { help: NAME_PRODUCTION });
     }
     const { rows } = await session.queryText({
       text: `SELECT count(*), sum(count(*)) OVER (), ${listed} FROM ${sqlName} AS scope WHERE (${listed}) IS NOT NULL
         GROUP BY ${listed} ORDER BY 1 DESC, ${listed} LIMIT ${COUNTED_SCOPES}`,
     });
+    if (rows.length === 0) {
+      throw new AdvisorError(`${sqlName} has no rows in the live database`, { help: NAME_PRODUCTION });
+    }
     return {
       table: { sqlName: found.sqlName, partitions: found.partitions ?? undefined },
       tableRows: Number(rows[0]?.[1] ?? 0),
@@ -121,7 +132,7 @@ async function countScopes(session: Session, { table: { sqlName }, columns }: In
   };
   // With row_security off, a policy that would hide rows is an error. Otherwise their scopes would seem to have gone.
   return session
-    .inRolledBackTransaction(read, `SET LOCAL row_security = off; ${EMPTY_SEARCH_PATH}`)
+    .inRolledBackTransaction(read, `SET LOCAL row_security = off; ${PORTABLE_OUTPUT}`)
     .catch((error: unknown) => {
       if (!(error instanceof PostgresError && error.code === INSUFFICIENT_PRIVILEGE)) throw error;
       throw new AdvisorError(`the scopes of ${sqlName} cannot be counted: ${error.message}`, {

@@ -1,9 +1,21 @@
 // Decides where each of a candidate's settings is made: on the function that searches, by the application for one
 // query, or for a role or the database. It takes the narrowest of those, unless the user asks for a stored setting.
-import { count, list, unique, type StoredSettingChange } from '../../../core/index.js';
+import {
+  count,
+  escapeRegExp,
+  list,
+  unique,
+  type StoredSettingChange,
+  type UncoveredSearch,
+} from '../../../core/index.js';
 import type { PreparedProject } from '../../../corpus/index.js';
 import type { Query } from '../../../postgres/index.js';
-import { parseCandidate, type Candidate, type CandidateSetting } from '../../../project/index.js';
+import {
+  parseCandidate,
+  readMatchingFiles,
+  type Candidate,
+  type CandidateSetting,
+} from '../../../project/index.js';
 import { printName, type Routine } from '../../../sql/index.js';
 import { oneLineLiteral } from '../sql-text.js';
 import { storageLevels } from './plan.js';
@@ -13,8 +25,8 @@ export interface PlacementRules {
   readonly mayAlterFunctions: boolean;
   /** Which settings to store: those that the candidate writes with ALTER, all that can be, or none. */
   readonly stores: 'as-written' | 'all' | 'none';
-  /** How many searches of the project the config does not cover. */
-  readonly unmeasured: number;
+  /** The searches of the project that the config does not cover, each with the code in which it is. */
+  readonly unmeasured: readonly string[];
 }
 
 export interface PlacedCandidate {
@@ -24,7 +36,24 @@ export interface PlacedCandidate {
   /** Those of its settings that the migration stores, and the changes that do so. The application makes the others. */
   readonly stored: readonly CandidateSetting[];
   readonly storedChanges: readonly StoredSettingChange[];
+  /** Whether `--store` would store a setting that is now the application's. */
+  readonly mayBeStored: boolean;
   readonly notes: readonly string[];
+}
+
+/** The code of each search that the config does not cover. One that capture may have recorded is taken to be covered. */
+export async function readUnmeasuredCode(
+  uncovered: readonly UncoveredSearch[],
+  { project, schema }: PreparedProject,
+): Promise<string[]> {
+  const texts = [];
+  for (const { kind, file, name } of uncovered.filter(({ mayBeCaptured }) => !mayBeCaptured)) {
+    // A function's file may define the measured function too, so only its own body is taken.
+    const bodies = schema.catalog.routines.filter((each) => kind === 'function' && name?.endsWith(each.name));
+    const sources = kind === 'function' ? [] : await readMatchingFiles(project.root, [file], /./);
+    texts.push([...bodies.map(({ body }) => body), ...sources.map(({ text }) => text)].join('\n'));
+  }
+  return texts;
 }
 
 export function placeSettings(
@@ -38,14 +67,17 @@ export function placeSettings(
     ({ storedFor }) => stores === 'all' || (stores === 'as-written' && storedFor !== undefined),
   );
   const isTooWide = (setting: CandidateSetting) =>
-    unmeasured > 0 && changesFor([setting]).some(({ holder }) => storageLevels(holder).includes('database'));
+    unmeasured.length > 0 &&
+    changesFor([setting]).some(({ holder }) => storageLevels(holder).includes('database'));
   const storable = asked.filter((setting) => canBeStored(setting, project.queries));
   const stored = storable.filter((setting) => !isTooWide(setting));
 
   const statements: string[] = [];
   const settings = given.settings.flatMap((setting) => {
     if (!mayAlterFunctions || stored.includes(setting)) return setting;
-    const inFunctions = queries.filter((query) => canMoveIntoFunction(setting, query, given, queries));
+    const inFunctions = queries.filter((query) =>
+      canMoveIntoFunction(setting, query, given, queries, unmeasured),
+    );
     for (const routine of inFunctions.flatMap((query) => calledFunction(query) ?? [])) {
       statements.push(
         `ALTER FUNCTION ${signature(routine)} SET ${setting.name} = ${oneLineLiteral(setting.value)};`,
@@ -70,13 +102,14 @@ export function placeSettings(
     altersFunctions: alters.length > 0,
     stored,
     storedChanges,
+    mayBeStored,
     notes: [
       storedChanges.map(describeSettingEffect),
-      mayBeStored
-        ? 'Once the application makes the settings below, give them under settings in the config too. With --store, a migration stores them for its role or its database instead.'
+      alters.length > 0
+        ? 'A later CREATE OR REPLACE FUNCTION takes a setting away again, unless it repeats the SET clause.'
         : [],
       tooWide.length > 0
-        ? `The migration does not store ${names(tooWide)} for the database, since that would also change ${count(unmeasured, 'search', 'searches')} that the config does not cover. Add those to the config, or list them under ignoreSearches.`
+        ? `The migration does not store ${names(tooWide)} for the database, since that would also change ${count(unmeasured.length, 'search', 'searches')} that the config does not cover. Add those to the config, or list them under ignoreSearches.`
         : [],
       unsafe.length > 0
         ? `The migration does not store ${names(unsafe)}: a query sets that itself, or it would change statements that were not measured under it.`
@@ -91,9 +124,12 @@ function canMoveIntoFunction(
   query: Query,
   { replacements, ddl }: Candidate,
   all: readonly Query[],
+  unmeasured: readonly string[],
 ): boolean {
   const routine = calledFunction(query);
   if (!routine || !SAFE_TO_STORE.test(name) || replacements.has(query.name)) return false;
+  const mention = new RegExp(String.raw`(?<!\w)${escapeRegExp(routine.name)}(?!\w)`, 'i');
+  if (unmeasured.some((code) => mention.test(code))) return false;
   // A value that a function sets itself overrode the candidate's when that was measured.
   const mayBeSetInside =
     query.innerSettings.has(name) ||

@@ -22,6 +22,8 @@ export interface MigrationPlan {
   readonly settings: readonly StoredSettingChange[];
   /** The sets of per-scope indexes that advisor keeps up to date, whether `builds` looks their scopes up or names them. */
   readonly scopeSets: readonly ScopeSet[];
+  /** The qualified names of indexes from an earlier migration, which must be valid before anything is dropped. */
+  readonly requires: readonly string[];
   /** The tables that the migration affects, and so analyses at its end. */
   readonly tables: readonly PlannedTable[];
   /** The quoted schema in which pgvector is installed. */
@@ -96,6 +98,7 @@ export const EMPTY_PLAN: Omit<MigrationPlan, 'vectorSchema'> = {
   replacements: [],
   settings: [],
   scopeSets: [],
+  requires: [],
   tables: [],
 };
 
@@ -125,7 +128,8 @@ export function reversePlan(plan: MigrationPlan): MigrationPlan {
     removals: undone(plan.additions),
     replacements: undone(plan.replacements),
     settings: plan.settings.map((change) => ({ ...change, from: change.to, to: change.from })),
-    scopeSets: plan.scopeSets.flatMap((set) => (set.update > 0 ? { ...set, update: set.update - 1 } : [])),
+    scopeSets: plan.scopeSets.flatMap(({ previous }) => previous ?? []),
+    requires: [],
     needs: undefined,
   };
 }

@@ -1,9 +1,12 @@
 // Finds what a candidate's DDL changes, by comparing the catalog's definitions before and after it.
 import { at, unique, uniqueBy } from '../../../core/index.js';
+import type { PreparedProject } from '../../../corpus/index.js';
 import {
   hasForEach,
+  loadPgvector,
   rethrowAtSource,
   runStatement,
+  useSearchPath,
   type Database,
   type ForEachDdl,
 } from '../../../postgres/index.js';
@@ -52,7 +55,18 @@ const APPLY_HELP = 'it must apply to the schema with no rows in it, where there 
  * Runs a candidate's DDL on the empty schema, and reads the result from the catalog. The plan therefore
  * holds the net effect, as Postgres prints it, however the candidate's file is written.
  */
-export async function findSchemaChanges(database: Database, { ddl }: Candidate): Promise<SchemaChanges> {
+export function findSchemaChanges(
+  candidate: Candidate,
+  { empty, schema, queries }: PreparedProject,
+): Promise<SchemaChanges> {
+  return empty.withCopy(async (database) => {
+    await loadPgvector(database, schema.vectorSchema);
+    await useSearchPath(database, at(queries, 0).searchPath);
+    return applyAndCompare(database, candidate);
+  });
+}
+
+async function applyAndCompare(database: Database, { ddl }: Candidate): Promise<SchemaChanges> {
   const before = await readDefinitions(database);
   let after = before;
   const createdBy = new Map<string, Ddl>();

@@ -1,6 +1,6 @@
 // A set of per-scope indexes, the rule for which scopes belong in it, and how that rule is recorded. It is recorded
 // in a comment on each index, so that a later run needs nothing but the database.
-import { at } from '../../../core/index.js';
+import { at, count } from '../../../core/index.js';
 import { parseDeclaredIndexes, type ForEachDdl, type ScopeValues } from '../../../postgres/index.js';
 import { formatForEachDirective } from '../../../project/index.js';
 import {
@@ -20,6 +20,8 @@ export interface ScopeSet extends IndexPerScope {
   readonly report: string;
   /** How many migrations have brought the set up to date since the one that built it. */
   readonly update: number;
+  /** The set as production has it before the migration, which the down migration restores. */
+  readonly previous?: ScopeSet;
 }
 
 export interface ScopeSize {
@@ -34,7 +36,7 @@ export interface ScopeSize {
 const INCUMBENT_WEIGHT = 2;
 const ORIGIN = /^Report (\S+), update (\d+)\.$/m;
 
-/** Picks the scopes that should have an index, with the largest first. */
+/** Picks the scopes that should have an index, with the largest first. One always does, to carry the set's comment. */
 export function chooseScopes(
   { minRows, maxScopes }: IndexPerScope,
   scopes: readonly ScopeSize[],
@@ -42,8 +44,8 @@ export function chooseScopes(
 ): ScopeSize[] {
   return scopes
     .map((scope) => ({ scope, weight: scope.rows * (hasIndex(scope.values) ? INCUMBENT_WEIGHT : 1) }))
-    .filter(({ weight }) => weight >= minRows)
     .sort((a, b) => b.weight - a.weight)
+    .filter(({ weight }, place) => place === 0 || weight >= minRows)
     .slice(0, maxScopes)
     .map(({ scope }) => scope)
     .sort((a, b) => b.rows - a.rows);
@@ -72,6 +74,15 @@ export function declareScopeSet(set: IndexPerScope): string[] {
     formatForEachDirective({ columns: columns.map(printName), minRows, maxScopes }),
     `CREATE INDEX ${printName(name)} ON ${table.sqlName} ${body};`,
   ];
+}
+
+/** Says how many scopes have an index, and how large the others are. */
+export function describeCoverage(indexed: number, largestUnindexed: number): string {
+  const rest =
+    largestUnindexed > 0
+      ? `the largest scope without one has ${count(largestUnindexed, 'row')}`
+      : 'no scope is without one';
+  return `That makes ${count(indexed, 'index', 'indexes')}, and ${rest}.`;
 }
 
 export function toForEachDdl(set: IndexPerScope): ForEachDdl {

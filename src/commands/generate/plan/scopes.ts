@@ -53,9 +53,9 @@ export async function readExportedScopes(
   for (const corpus of corpora) {
     if (corpus.kind !== 'file') continue;
     const ref = corpus.metadata ?? corpus.data;
-    const sizes = await countScopes(readColumnValues(corpus, columns, set.columns), judgedRows);
-    const scopes = chooseScopes(set, sizes).map(({ values }) => values);
-    if (scopes.length > 0) return { scopes, file: ref.file };
+    const sizes = await countExportedScopes(readColumnValues(corpus, columns, set.columns), judgedRows);
+    if (!sizes.some(({ rows }) => rows >= set.minRows)) continue;
+    return { scopes: chooseScopes(set, sizes).map(({ values }) => values), file: ref.file };
   }
   return undefined;
 }
@@ -71,7 +71,7 @@ export function checkPerScopeIndexIsNew({ name }: IndexPerScope, { perScope }: S
 }
 
 /** The rows may be a sample, so each scope is scaled to its size in a table of `judgedRows`. */
-async function countScopes(
+async function countExportedScopes(
   rows: AsyncIterable<readonly (string | null)[]>,
   judgedRows: number,
 ): Promise<ScopeSize[]> {

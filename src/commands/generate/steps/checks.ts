@@ -18,6 +18,7 @@ import {
   indented,
   indexLiteral,
   oneLineLiteral,
+  qualifiedName,
   refuseIf,
   rolledBackBlock,
 } from '../sql-text.js';
@@ -34,19 +35,27 @@ export function databaseCheckSteps(
 ): MigrationStep[] {
   const { needs, builds, drops, replacements, settings } = plan;
   const indexed = unique([...builds, ...drops].map(({ table }) => table.sqlName));
-  const checks = [
-    needs ? pgvectorVersionCheck(needs) : [],
-    indexed.flatMap(searchPathCheck),
-    indexed.length > 0 ? runningBuildCheck(indexed) : [],
-    canRunQueryResults ? [] : unique(builds.flatMap(partitionChecks)),
-    builds.filter(isPerScope).map(scopeCountCheck),
-    replacements.flatMap(functionBodyCheck),
-    settings.map(storedValueCheck),
-    settings.length > 0 && builds.length > 0 ? storePrivilegeCheck(plan) : [],
-  ].flat();
-  if (checks.length === 0) return [];
-  const why = 'Stop before anything changes, if the database is not ready.';
-  return [{ kind: 'prepares', name: 'CHECK_DATABASE', why, sql: doBlock(checks.join('\n')) }];
+  const step = (name: string, why: string, checks: readonly string[]): MigrationStep[] =>
+    checks.length > 0 ? [{ kind: 'prepares', name, why, sql: doBlock(checks.join('\n')) }] : [];
+  return [
+    // Both directions have these checks, so a file of code holds them once.
+    ...step('CHECK_TABLES', 'Stop before anything changes, if a table is not ready.', [
+      ...indexed.flatMap(searchPathCheck),
+      ...(indexed.length > 0 ? [runningBuildCheck(indexed)] : []),
+    ]),
+    ...step(
+      'CHECK_DATABASE',
+      'Stop before anything changes, if the database is not as expected.',
+      [
+        needs ? pgvectorVersionCheck(needs) : [],
+        canRunQueryResults ? [] : unique(builds.flatMap(partitionChecks)),
+        builds.filter(isPerScope).map(scopeCountCheck),
+        replacements.flatMap(functionBodyCheck),
+        settings.map(storedValueCheck),
+        settings.length > 0 && builds.length > 0 ? storePrivilegeCheck(plan) : [],
+      ].flat(),
+    ),
+  ];
 }
 
 function pgvectorVersionCheck({ pgvector, feature }: NonNullable<MigrationPlan['needs']>): string {
@@ -166,7 +175,7 @@ const REFUSE_RENAMED = `IF to_regclass(wanted.name) IS NULL THEN
     AND ${HAS_THAT_DEFINITION};
 ${indented(
   refuseIf('FOUND', {
-    message: '% is to be dropped, and goes by the name % here',
+    message: '% goes by the name % here',
     values: ['wanted.name', 'twin'],
     hint: 'Give it the name that the schema has, and run this again.',
   }),
@@ -183,13 +192,13 @@ export function definitionCheckSteps({ builds, drops }: MigrationPlan): Migratio
     .filter((set) => !isNamedScope(set))
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   if (sets.length === 0) return [];
-  // If an index to be dropped is missing, an earlier attempt may have dropped it, or it may exist under another name.
-  const maybeRenamed = drops.filter(isSingleIndex).filter(({ retired }) => retired?.isOnlyCopy);
+  // If the old index is missing, it may have been dropped, or it may exist under another name.
+  const maybeRenamed = sets.filter(isSingleIndex).filter(({ retired }) => retired?.isOnlyCopy);
   const body =
     maybeRenamed.length === 0
       ? ['CONTINUE WHEN to_regclass(wanted.name) IS NULL;', NORMALISE_DEFINITION, REFUSE_OTHER_DEFINITION]
       : [
-          `CONTINUE WHEN to_regclass(wanted.name) IS NULL AND wanted.name <> ALL (${nameArray(maybeRenamed)});`,
+          `CONTINUE WHEN to_regclass(wanted.name) IS NULL AND wanted.name <> ALL (${nameArray(maybeRenamed.map(qualifiedName))});`,
           NORMALISE_DEFINITION,
           REFUSE_RENAMED,
           REFUSE_OTHER_DEFINITION,
@@ -202,14 +211,14 @@ export function definitionCheckSteps({ builds, drops }: MigrationPlan): Migratio
 
 /** Checks that every new index is valid. IF NOT EXISTS skips an INVALID index, and a user can tell a tool to skip a failed build. */
 export function validityCheckSteps(
-  builds: readonly IndexSet[],
+  { builds, requires }: MigrationPlan,
   { isStepwise }: FormatCapabilities,
 ): MigrationStep[] {
-  if (builds.length === 0) return [];
+  if (builds.length + requires.length === 0) return [];
   // Only a build in a file of its own can be skipped. Otherwise the scopes' indexes all exist, and are found by their prefix.
   const isFoundByPrefix = (index: SingleIndex) => isNamedScope(index) && !isStepwise;
   const singles = builds.filter(isSingleIndex);
-  const listed = singles.filter((index) => !isFoundByPrefix(index));
+  const listed = [...requires, ...singles.filter((index) => !isFoundByPrefix(index)).map(qualifiedName)];
   const prefixes = singles
     .filter(isFoundByPrefix)
     .map(({ scopeSet = '', table }) => scopeSetCondition(scopeSet, table));
@@ -232,7 +241,7 @@ function isNamedScope(set: IndexSet): boolean {
   return set.kind === 'one' && set.scopeSet !== undefined;
 }
 
-function nameArray(indexes: readonly SingleIndex[]): string {
-  const names = indexes.map(indexLiteral);
+function nameArray(indexes: readonly string[]): string {
+  const names = indexes.map(oneLineLiteral);
   return `ARRAY[${names.length > 2 ? `\n${indented(names.join(',\n'))}\n` : names.join(', ')}]`;
 }

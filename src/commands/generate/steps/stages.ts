@@ -45,7 +45,7 @@ export function planToStages(
     builds: buildIndexSteps(builds, capabilities),
     handover: [
       ...(capabilities.canRunQueryResults ? [] : attachPartitionSteps(builds)),
-      ...validityCheckSteps(builds, capabilities),
+      ...validityCheckSteps(plan, capabilities),
       ...indexCommentSteps(builds),
       ...plan.scopeSets.map(labelScopeSetStep),
       ...defineObjects(plan.replacements, plan),
