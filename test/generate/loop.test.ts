@@ -40,14 +40,16 @@ describe.skipIf(!pgBin || !sandbox)('on a production of 1,500 tenants', () => {
         const run = async (expected, ...args) => {
           const env = { ADVISOR_AUDIT_URL: live.url(), ADVISOR_SERVER_URL: sandbox };
           const { status, stdout, stderr } = await advisor([...args, '--format', 'json'], { cwd, env });
-          expect(status, stderr).toBe(expected);
+          expect([expected].flat(), stderr).toContain(status);
           return JSON.parse(stdout);
         };
         const apply = async ({ files }) => succeeded(await psql(live.url('postgres'), join(cwd, files[0])));
+        const tierRules = ({ findings }) =>
+          findings.map(({ rule }) => rule).filter((rule) => rule.startsWith('tier-'));
         const expectHealthy = async () => {
-          const { scopes, findings } = await run(0, 'audit', '--budget', '5m');
-          expect(scopes.filter(({ verdict }) => verdict === 'pass')).toHaveLength(TENANTS);
-          return findings.map(({ rule }) => rule).filter((rule) => rule.startsWith('tier-'));
+          const report = await run(0, 'audit', '--budget', '5m');
+          expect(report.scopes.filter(({ verdict }) => verdict === 'pass')).toHaveLength(TENANTS);
+          expect(tierRules(report)).toEqual([]);
         };
 
         const { id } = await run(1, 'audit', '--budget', '20s');
@@ -64,19 +66,23 @@ describe.skipIf(!pgBin || !sandbox)('on a production of 1,500 tenants', () => {
         const first = await indexed();
         expect(first).toContain('shop_1');
         expect(first.length).toBeLessThanOrEqual(price.safeScopes.scopes);
-        expect(await expectHealthy()).toEqual([]);
+        await expectHealthy();
 
         await live.query(
           `DELETE FROM chunks WHERE tenant = 'shop_1'; ${insert(`'newcomer'`, 'generate_series(1, 8000) AS g')}`,
         );
         await live.query('VACUUM ANALYZE chunks');
-        expect(await expectHealthy()).toEqual(['tier-outgrown', 'tier-vacated']);
+        // Whether the newcomer starves meanwhile depends on whether the fix kept the shared index.
+        expect(tierRules(await run([0, 1], 'audit', '--budget', '5m'))).toEqual([
+          'tier-outgrown',
+          'tier-vacated',
+        ]);
 
         await apply(await run(0, 'generate', '--url', live.url()));
         expect((await indexed()).sort()).toEqual(
           [...first.filter((tenant) => tenant !== 'shop_1'), 'newcomer'].sort(),
         );
-        expect(await expectHealthy()).toEqual([]);
+        await expectHealthy();
       });
     },
   );

@@ -217,7 +217,9 @@ describe.skipIf(!server)('a rerun', () => {
         expect(await column(oidOf(kept))).toEqual([oid]);
 
         await client.query(`DROP INDEX ${broken}; CREATE INDEX ${broken} ON notes (id)`);
-        expect((await psql(url, script)).output).toContain(`${broken} exists with a different definition`);
+        expect((await psql(url, script)).output).toMatch(
+          /notes_embedding_\w+ exists with a different definition/,
+        );
       }));
 
     it('fails where row-level security would hide scopes from it', () =>

@@ -112,6 +112,8 @@ onFastestEngine('a dry run', (engine) => {
       expect(text).toMatch(/gets as few as\s+(\/\/ )?0 of its/);
       expect(text).toContain('Locks: SHARE UPDATE EXCLUSIVE on public.notes');
       expect(text).toMatch(/Build: .* measured on 400 rows/);
+      // Four scopes of 100 rows at most, and the btree.
+      expect(text.replaceAll('\n//', '')).toContain('up to 10 scans of the whole table');
       expect(text).not.toMatch(/tenant-\d/);
     }));
 });

@@ -132,7 +132,11 @@ export function describeBuildCost(
     ];
   }
   const onTable = builds.filter((set) => set.table.sqlName === table.sqlName);
-  const indexes = sum(onTable.map((set) => (set.kind === 'one' ? 1 : (set.maxScopes ?? 1))));
+  const indexes = sum(
+    onTable.map((set) =>
+      set.kind === 'one' ? 1 : Math.min(set.maxScopes ?? Infinity, Math.ceil((rows * scale) / set.minRows)),
+    ),
+  );
   const scansMs = 2 * indexes * scanMs * scale;
   const time = describeTime(buildMs * scale ** BUILD_TIME_EXPONENT + scansMs);
   const space = formatBytes(Number((bytes * scale).toPrecision(2))).replace('.0 ', ' ');

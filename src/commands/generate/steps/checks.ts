@@ -3,6 +3,7 @@ import { formatInteger, unique } from '../../../core/index.js';
 import { MAX_SCOPES } from '../../../postgres/index.js';
 import { indexNamePrefix, memberPattern } from '../../../sql/index.js';
 import {
+  indexBody,
   isPerScope,
   isSingleIndex,
   type IndexPerScope,
@@ -27,6 +28,7 @@ import { INDEXES, scopeSetCondition, scopesTable } from './scopes.js';
 import { storedValueCheck, storePrivilegeCheck } from './settings.js';
 import type { FormatCapabilities, MigrationStep } from './step.js';
 
+const FIND_OWNER = 'Find out who made it. Rename or drop it, and run this again.';
 const USE_PSQL = 'advisor generate --as psql writes a script that finds them when it runs.';
 
 export function databaseCheckSteps(
@@ -50,6 +52,7 @@ export function databaseCheckSteps(
         needs ? pgvectorVersionCheck(needs) : [],
         canRunQueryResults ? [] : unique(builds.flatMap(partitionChecks)),
         builds.filter(isPerScope).map(scopeCountCheck),
+        unique(builds.flatMap(scopeDefinitionCheck)),
         replacements.flatMap(functionBodyCheck),
         settings.map(storedValueCheck),
         settings.length > 0 && builds.length > 0 ? storePrivilegeCheck(plan) : [],
@@ -132,6 +135,23 @@ END IF;`;
   return `${limit}\n${warning}`;
 }
 
+/** One check covers the indexes of all scopes: each must be a partial index of the set's method. Its name holds a hash of the rest. */
+function scopeDefinitionCheck(set: IndexSet): string | [] {
+  const name = set.kind === 'one' ? set.scopeSet : set.name;
+  if (name === undefined) return [];
+  const method = /^USING \w+ /.exec(indexBody(set))?.[0] ?? '';
+  const isOther = `EXISTS (
+  SELECT FROM ${INDEXES}
+  WHERE ${scopeSetCondition(name, set.table)}
+    AND (indpred IS NULL OR strpos(pg_get_indexdef(oid), ${oneLineLiteral(` ${method}`)}) = 0)
+)`;
+  return refuseIf(isOther, {
+    message: 'an index whose name starts with % exists with a different definition',
+    values: [oneLineLiteral(name)],
+    hint: FIND_OWNER,
+  });
+}
+
 /** Refuses to replace a function that was edited by hand, because the opposite migration could not restore the edit. */
 function functionBodyCheck({ routine }: ReversibleChange): string | [] {
   if (!routine?.fingerprints) return [];
@@ -166,7 +186,7 @@ const REFUSE_OTHER_DEFINITION = refuseIf(
   {
     message: '% exists with a different definition from: ON % %',
     values: ['wanted.name', 'wanted.on_table', 'wanted.definition'],
-    hint: 'Find out who made it. Rename or drop it, and run this again.',
+    hint: FIND_OWNER,
   },
 );
 
@@ -183,17 +203,15 @@ ${indented(
   CONTINUE;
 END IF;`;
 
-/**
- * Checks that an existing index with the name of one in the plan also has its definition. The index of a scope that is
- * named is left out, since its name holds a hash of its definition.
- */
+/** Checks that an existing index with the name of one in the plan also has its definition. `scopeDefinitionCheck` covers those of scopes. */
 export function definitionCheckSteps({ builds, drops }: MigrationPlan): MigrationStep[] {
-  const sets = [...builds, ...drops.filter(isSingleIndex)]
-    .filter((set) => !isNamedScope(set))
+  const sets = [...builds, ...drops]
+    .filter(isSingleIndex)
+    .filter(({ scopeSet }) => scopeSet === undefined)
     .sort((a, b) => (a.name < b.name ? -1 : 1));
   if (sets.length === 0) return [];
   // If the old index is missing, it may have been dropped, or it may exist under another name.
-  const maybeRenamed = sets.filter(isSingleIndex).filter(({ retired }) => retired?.isOnlyCopy);
+  const maybeRenamed = sets.filter(({ retired }) => retired?.isOnlyCopy);
   const body =
     maybeRenamed.length === 0
       ? ['CONTINUE WHEN to_regclass(wanted.name) IS NULL;', NORMALISE_DEFINITION, REFUSE_OTHER_DEFINITION]
@@ -216,7 +234,7 @@ export function validityCheckSteps(
 ): MigrationStep[] {
   if (builds.length + requires.length === 0) return [];
   // Only a build in a file of its own can be skipped. Otherwise the scopes' indexes all exist, and are found by their prefix.
-  const isFoundByPrefix = (index: SingleIndex) => isNamedScope(index) && !isStepwise;
+  const isFoundByPrefix = ({ scopeSet }: SingleIndex) => scopeSet !== undefined && !isStepwise;
   const singles = builds.filter(isSingleIndex);
   const listed = [...requires, ...singles.filter((index) => !isFoundByPrefix(index)).map(qualifiedName)];
   const prefixes = singles
@@ -235,10 +253,6 @@ export function validityCheckSteps(
   });
   const sql = doBlock(forEachRow('built', names.join('\nUNION ALL '), check), ['built text']);
   return [{ kind: 'changes', name: 'CHECK_BUILT', why: 'Go on only when every new index is valid.', sql }];
-}
-
-function isNamedScope(set: IndexSet): boolean {
-  return set.kind === 'one' && set.scopeSet !== undefined;
 }
 
 function nameArray(indexes: readonly string[]): string {

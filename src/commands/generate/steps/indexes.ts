@@ -17,6 +17,7 @@ import {
   isPerScope,
   isSingleIndex,
   type IndexSet,
+  type MigrationPlan,
   type PlannedPartition,
   type SingleIndex,
 } from '../plan/plan.js';
@@ -29,12 +30,13 @@ import { changeStep, withComment, type FormatCapabilities, type MigrationStep } 
 const LEFT_INVALID = 'An interrupted build leaves an INVALID index, which IF NOT EXISTS would take for done.';
 
 export function buildIndexSteps(
-  sets: readonly IndexSet[],
+  { builds: sets, drops }: MigrationPlan,
   capabilities: FormatCapabilities,
 ): MigrationStep[] {
   if (sets.length === 0) return [];
   if (capabilities.canRunQueryResults) {
-    return [dropInvalid(sets), ...sets.map(buildSet)];
+    // An INVALID index that is to be dropped can go now too, so both directions have the same step.
+    return [dropInvalid([...sets, ...drops]), ...sets.map(buildSet)];
   }
   const indexes = sets.filter(isSingleIndex).flatMap(leafIndexes);
   if (capabilities.isStepwise) return indexes.map(buildOnce);
@@ -159,7 +161,7 @@ END IF;`;
 }
 
 function invalidCondition(sets: readonly IndexSet[]): string {
-  return `NOT indisvalid AND relkind = 'i' AND (\n  ${unique(sets.map(memberCondition)).join('\n  OR ')}\n)`;
+  return `NOT indisvalid AND relkind = 'i' AND (\n  ${unique(sets.map(memberCondition)).sort().join('\n  OR ')}\n)`;
 }
 
 /** A query that returns every statement needed to index the partitions that exist when the migration runs. */

@@ -42,7 +42,7 @@ export function planToStages(
       ...definitionCheckSteps(plan),
       ...defineObjects(plan.additions, plan),
     ],
-    builds: buildIndexSteps(builds, capabilities),
+    builds: buildIndexSteps(plan, capabilities),
     handover: [
       ...(capabilities.canRunQueryResults ? [] : attachPartitionSteps(builds)),
       ...validityCheckSteps(plan, capabilities),
