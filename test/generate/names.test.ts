@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { findDestination } from '../../src/commands/generate/destination.js';
+import { MIGRATION_FORMATS } from '../../src/commands/generate/formats/formats.js';
 import { lastVersionOrDate, versionsAfter } from '../../src/commands/generate/formats/numbering.js';
 import { doBlock, inlineSql, oneLineLiteral } from '../../src/commands/generate/sql-text.js';
 import { loadWithoutCorpora } from '../../src/project/project.js';
@@ -209,6 +210,22 @@ describe('a migration follows the code around it', () => {
   ])('and is refused where %s would sort it first', async (_, files) => {
     expect((await failureOf(written(migrations, files))).message).toContain('the runner sorts by name');
   });
+});
+
+it.each(['knex', 'alembic', 'rails'])('%s keeps a line break in a name as it is', (format) => {
+  const step = { kind: 'changes', sql: 'ANALYZE "a\nb"' };
+  const stages = {
+    opening: [step],
+    builds: [{ ...step, name: 'GUARD', sql: `${step.sql}, c` }],
+    handover: [],
+    drops: [],
+    closing: [],
+  };
+  const [{ text }] = MIGRATION_FORMATS[format].write({
+    ...{ words: ['fix'], header: [], declarations: [], notes: [], now: NOW },
+    ...{ up: stages, down: stages, neighbours: { names: [], files: [] } },
+  }).files;
+  expect(text.match(/"a\n */g)).toEqual(['"a\n', '"a\n', '"a\n']);
 });
 
 onFastestEngine('any text', (engine) => {

@@ -61,7 +61,9 @@ export async function findDestination(
   }
   const schemaFile = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
   const inFolder = await readNeighbours([folder]);
-  const isOwn = (isOwnFormat && folder === usual) || isRecognisedIn(format, inFolder.files);
+  // A folder that holds only advisor's files is one that --out has named before, and not the runner's.
+  const hasOthers = inFolder.files.some(({ name, text }) => !name.includes('/') && !isWrittenByAdvisor(text));
+  const isOwn = (isOwnFormat && folder === usual) || (hasOthers && isRecognisedIn(format, inFolder.files));
   // A file that --out puts elsewhere will probably be moved to the usual folder, so it must follow the files there too.
   const neighbours = isOwnFormat && !isOwn ? await readNeighbours([usual, folder]) : inFolder;
   return {

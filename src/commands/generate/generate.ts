@@ -2,7 +2,7 @@
 // per-scope indexes that an earlier one built, or the drop that an earlier one left for later.
 import { existsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { AdvisorError, BASELINE, type GenerateReport } from '../../core/index.js';
+import { AdvisorError, BASELINE, ignoreRefusal, type GenerateReport } from '../../core/index.js';
 import { loadProject } from '../../project/index.js';
 import type { EffortOptions, RunOptions } from '../run.js';
 import { parseFormatId } from './destination.js';
@@ -10,13 +10,7 @@ import { findPendingDrops, generateLaterDrop } from './drop-old.js';
 import { generateFromAudit } from './from-audit.js';
 import { generateFromCandidate } from './from-candidate.js';
 import { readProduction } from './production.js';
-import {
-  findCandidatesFolder,
-  findChangedInputs,
-  readSourceReport,
-  type SourceAudit,
-  type SourceReport,
-} from './source-report.js';
+import { findCandidatesFolder, findChangedInputs, readSourceReport } from './source-report.js';
 import { findScopeUpkeep, generateScopeUpdate, type ScopeUpkeep } from './update-scopes.js';
 
 /** `profile`, `builds`, `jobs` and `seed` are for the rehearsal. All but `jobs` default to the report's. */
@@ -56,19 +50,15 @@ export async function generate(options: GenerateOptions = {}): Promise<GenerateR
   if (pending) return generateLaterDrop(pending, options, production);
 
   const upkeep = production && (await findScopeUpkeep(production, options));
-  const isNamed = (candidate ?? options.report) !== undefined;
+  if (upkeep && !(await hasNewFix(upkeep, options))) return generateScopeUpdate(upkeep, options);
+
+  // If the config is missing, loading it throws. That error is more useful than one about a missing report.
   const report = await readSourceReport(dirname(resolve(config)), options.report).catch(
     async (error: unknown) => {
-      if (upkeep && !isNamed && error instanceof AdvisorError) return undefined;
-      // If the config is missing, loading it throws. That error is more useful than one about a missing report.
       if (!existsSync(config) && options.report === undefined) await loadProject(config);
       throw error;
     },
   );
-  if (upkeep && !(report && (await hasNewFix(report, upkeep, options)))) {
-    return generateScopeUpdate(upkeep, options);
-  }
-  if (!report) throw new TypeError('Only an update of the per-scope indexes needs no report.');
   return report.kind === 'audit'
     ? generateFromAudit(report, options)
     : generateFromCandidate(report, options, production);
@@ -86,15 +76,17 @@ function checkOptions({ as, migration, store, dropOld, url }: GenerateOptions): 
   }
 }
 
-/** Whether the report has a fix that the live database's per-scope indexes did not come from, and that is still wanted. */
+/** Whether a report has a fix that the live database's per-scope indexes did not come from, and that is still wanted. */
 async function hasNewFix(
-  report: SourceReport | SourceAudit,
   { sets }: ScopeUpkeep,
   { config = 'advisor.yaml', candidate, report: named }: GenerateOptions,
 ): Promise<boolean> {
-  if (sets.some((set) => set.report === report.id)) return false;
+  const root = dirname(resolve(config));
+  const report = await readSourceReport(root, named).catch(ignoreRefusal);
+  if (report && sets.some((set) => set.report === report.id)) return false;
   if ((candidate ?? named) !== undefined) return true;
-  if (report.kind === 'audit' || (report.recommendation.candidate ?? BASELINE) === BASELINE) return false;
-  const project = await loadProject(config, findCandidatesFolder(report, dirname(resolve(config))));
+  if (!report || report.kind === 'audit' || (report.recommendation.candidate ?? BASELINE) === BASELINE)
+    return false;
+  const project = await loadProject(config, findCandidatesFolder(report, root));
   return findChangedInputs(report, project).length === 0;
 }

@@ -1,6 +1,7 @@
 // What the formats that write code have in common. Each direction is a list of statements, which a small function in
 // the same file sends in order. The DDL stands in the list itself, and the guards are constants at the end of the file.
 import { freeName, joinSections } from '../../../core/index.js';
+import { tokensOf } from '../../../sql/index.js';
 import { indented } from '../sql-text.js';
 import { allSteps, commentBlock, commentLines, type MigrationStep } from '../steps/step.js';
 import type { MigrationDraft } from './formats.js';
@@ -51,8 +52,10 @@ export class CodePrinter {
     const printed = [...this.guards.values()].map((step) => {
       const why = step.why === undefined ? [] : [commentBlock(language.comment, [step.why])];
       const sql = sqlToSend(step);
-      const text = sql.includes('\n') ? `\n${this.indent(sql, 1)}\n` : sql;
-      return this.indent([...why, language.constant(step.name, language.quote(text))].join('\n'), depth);
+      const text = sql.includes('\n') && mayIndent(step) ? `\n${this.indent(sql, 1)}\n` : sql;
+      const constant = language.constant(step.name, language.quote(text));
+      const comments = why.map((each) => this.indent(each, depth));
+      return [...comments, mayIndent(step) ? this.indent(constant, depth) : constant].join('\n');
     });
     return joinSections(printed).trimEnd();
   }
@@ -71,7 +74,7 @@ export class CodePrinter {
         const comments = [...why, ...commentLines(comment, step.declaration ?? [])];
         const value = `${this.language.quote(sqlToSend(step))},`;
         lines.push(...comments.map((each) => this.indent(each, depth + 1)));
-        lines.push(step.verbatim ? margin + value : this.indent(value, depth + 1));
+        lines.push(mayIndent(step) ? this.indent(value, depth + 1) : margin + value);
       } else if (isAfterGuard && joined.length <= WIDTH) lines[lines.length - 1] = joined;
       else lines.push(`${margin}${guard},`);
       isAfterGuard = guard !== undefined;
@@ -89,6 +92,11 @@ export class CodePrinter {
   private indent(text: string, depth: number): string {
     return indented(text, depth * this.language.indent);
   }
+}
+
+/** Indenting would change a function's body, or a quoted name that has a line break in it. */
+function mayIndent({ sql, verbatim }: MigrationStep): boolean {
+  return !verbatim && !tokensOf(sql).some(({ text }) => text.startsWith('"') && text.includes('\n'));
 }
 
 function sqlToSend({ sql, kind }: MigrationStep): string {
