@@ -5,7 +5,7 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { nodePgMigrateFormat } from '../../src/commands/generate/formats/node-pg-migrate.js';
-import { applyGeneratedMigration } from '../../src/commands/generate/rehearse.js';
+import { applyBothWays } from '../../src/commands/generate/rehearse.js';
 import { startCluster } from '../../src/postgres/sandbox/cluster.js';
 import { SchemaRoles } from '../../src/postgres/schema/roles.js';
 import { inWorld, until } from '../reliability/support.js';
@@ -14,7 +14,6 @@ import {
   candidateOf,
   containing,
   failureOf,
-  inFolder,
   insertRows,
   projectFiles,
   run,
@@ -249,17 +248,11 @@ describe.skipIf(!pgBin)('a run leaves a shared server as it found it', () => {
   });
 
   test("the same change is refused in generate's rehearsal", () =>
-    apply(FUNCTION, ({ database }) =>
-      inFolder({ '1_a.sql': '-- Up Migration\nSELECT rotate();' }, async (folder) => {
-        const rehearsal = applyGeneratedMigration(
-          database,
-          'up',
-          { format: nodePgMigrateFormat, folder },
-          new SchemaRoles(true),
-        );
-        await expect(rehearsal).rejects.toThrow(REFUSAL);
-      }),
-    ));
+    apply(FUNCTION, async ({ database }) => {
+      const migration = { files: [{ name: '1_a.sql', text: '-- Up Migration\nSELECT rotate();' }] };
+      const application = { format: nodePgMigrateFormat, migration, roles: new SchemaRoles(true) };
+      await expect(applyBothWays(database, application)).rejects.toThrow(REFUSAL);
+    }));
 
   test('what stays inside the sandbox runs as it would anywhere', () => {
     const sql = `CREATE TABLE t (a int UNIQUE DEFERRABLE INITIALLY DEFERRED);

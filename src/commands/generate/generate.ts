@@ -85,8 +85,9 @@ async function hasNewFix(
   const report = await readSourceReport(root, named).catch(ignoreRefusal);
   if (report && sets.some((set) => set.report === report.id)) return false;
   if ((candidate ?? named) !== undefined) return true;
-  if (!report || report.kind === 'audit' || (report.recommendation.candidate ?? BASELINE) === BASELINE)
+  if (!report || report.kind === 'audit' || (report.recommendation.candidate ?? BASELINE) === BASELINE) {
     return false;
+  }
   const project = await loadProject(config, findCandidatesFolder(report, root));
   return findChangedInputs(report, project).length === 0;
 }
