@@ -12,6 +12,7 @@ export type ErrorHelp = readonly [RegExp, string];
 /** Matches the SQLSTATE classes for insufficient resources, operator intervention and system errors. */
 export const SERVER_FAILURE_CODES = /^5[378]/;
 export const DISK_FULL = '53100';
+export const INSUFFICIENT_PRIVILEGE = '42501';
 
 export const MIGRATION_HELP = 'correct the migration so that it applies to an empty database';
 

@@ -28,6 +28,7 @@ export { selectNeeded } from './dump/select.js';
 export {
   describePostgresError,
   ignorePostgresError,
+  INSUFFICIENT_PRIVILEGE,
   onPostgresError,
   rethrowAtSource,
   SEARCH_PATH_LACKS_SCHEMA,

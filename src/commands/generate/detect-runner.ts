@@ -2,7 +2,8 @@
 import { existsSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { dirname, join, posix, resolve } from 'node:path';
-import { escapeRegExp, groupBy, list, minBy } from '../../core/index.js';
+import { groupBy, list, minBy } from '../../core/index.js';
+import { mentionsName } from '../../postgres/index.js';
 import { detectLayout, listProjectFiles, readMatchingFiles, type SchemaPlan } from '../../project/index.js';
 import type { Source } from '../../sql/index.js';
 import { VECTOR } from '../init/runners.js';
@@ -74,10 +75,7 @@ function scoreFolder(
   format: FormatId | undefined,
 ): number {
   const mentions = (words: readonly string[]) =>
-    words.some((word) => {
-      const pattern = new RegExp(String.raw`(?<!\w)${escapeRegExp(word)}(?!\w)`, 'i');
-      return sources.some(({ text }) => pattern.test(text));
-    });
+    words.some((word) => sources.some(({ text }) => mentionsName(text, word)));
   const signs = [
     mentions(tables),
     // Django names a table after its app and its model, and a migration has only the model's name.

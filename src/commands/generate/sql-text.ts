@@ -1,23 +1,15 @@
 // Writes the literals and PL/pgSQL of a migration. The text must be readable, and must keep its meaning when it
 // is indented, split by a migration tool, or has its line ends changed by an editor or by git.
 import { applyEdits, printName, tokensOf } from '../../sql/index.js';
+import { escapeCharacter } from './literals.js';
 import type { IndexSet, SingleIndex } from './plan/plan.js';
 
 /** Drizzle splits a file wherever it finds `--> statement-breakpoint`, even inside a literal. */
 const NEEDS_ESCAPE = /[\\\p{Cc}\p{Zl}\p{Zp}]|(?<=--)>/gu;
-const SHORT_ESCAPES: Partial<Record<string, string>> = {
-  '\\': '\\\\',
-  '\n': '\\n',
-  '\r': '\\r',
-  '\t': '\\t',
-};
 
 /** A string literal on one line, so that indenting cannot change its value and no part of it can pass for a tool's marker. */
 export function oneLineLiteral(value: string): string {
-  const escaped = value.replace(
-    NEEDS_ESCAPE,
-    (character) => SHORT_ESCAPES[character] ?? `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  const escaped = value.replace(NEEDS_ESCAPE, escapeCharacter);
   return `${escaped === value ? '' : 'E'}'${escaped.replaceAll("'", "''")}'`;
 }
 

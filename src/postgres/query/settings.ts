@@ -3,12 +3,10 @@ import { at, didYouMean, METHOD_PATTERN, methodOfSetting, newestFeatureIn } from
 import type { Project, ProjectQuery } from '../../project/index.js';
 import { identifier, literal } from '../../sql/index.js';
 import type { StoredSetting } from '../catalog/roles.js';
-import { describePostgresError, onPostgresError } from '../errors.js';
+import { describePostgresError, INSUFFICIENT_PRIVILEGE, onPostgresError } from '../errors.js';
 import type { Session } from '../session.js';
 import type { QuerySetting, Scope, StatementSetup } from './query.js';
 import type { ScopeExpression } from './scopes.js';
-
-const INSUFFICIENT_PRIVILEGE = '42501';
 
 /** Values, by name, that are applied after a statement's own settings. */
 export type SettingOverrides = Readonly<Record<string, string>>;

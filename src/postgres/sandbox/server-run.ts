@@ -15,7 +15,13 @@ import {
   newRunId,
   takeRunLock,
 } from '../cleanup/shared-server.js';
-import { ConnectionLostError, DISK_FULL, DiskFullError, SandboxClosedError } from '../errors.js';
+import {
+  ConnectionLostError,
+  DISK_FULL,
+  DiskFullError,
+  INSUFFICIENT_PRIVILEGE,
+  SandboxClosedError,
+} from '../errors.js';
 import { closeClient, NO_TIMEOUTS, openClient } from '../server.js';
 
 export interface ServerRunOptions {
@@ -24,7 +30,6 @@ export interface ServerRunOptions {
   readonly signal?: AbortSignal;
 }
 
-const INSUFFICIENT_PRIVILEGE = '42501';
 const PING = { text: 'SELECT', query_timeout: 10_000 };
 /** After Ctrl-C, cleanup waits this long for a connection, or longer if the server was slow to connect at the start. */
 const INTERRUPTED_CONNECT_MS = 1000;

@@ -1,6 +1,6 @@
 // Compares the per-scope indexes of a live database with its scopes as they are today. It only ever reads.
 import { AdvisorError, groupBy, minBy } from '../../../core/index.js';
-import { liveValues, PostgresError, type Session } from '../../../postgres/index.js';
+import { INSUFFICIENT_PRIVILEGE, liveValues, PostgresError, type Session } from '../../../postgres/index.js';
 import { identifier, scopeIndexPattern, withoutScopeLabel } from '../../../sql/index.js';
 import type { IndexPerScope, PlannedTable, SingleIndex } from './plan.js';
 import {
@@ -42,7 +42,6 @@ export interface ScopeDifference {
 /** This is ten times the most scopes that can have an index, so no scope beyond it is a contender. */
 const COUNTED_SCOPES = 20_000;
 export const NAME_PRODUCTION = 'check that --url names production, and not a copy of its schema';
-const INSUFFICIENT_PRIVILEGE = '42501';
 const BYTES_PER_ROW = `SELECT sum(relpages::float8) * current_setting('block_size')::int / sum(reltuples) AS bytes
   FROM pg_class WHERE relkind = 'i' AND reltuples > 0 AND relname ~ $1`;
 

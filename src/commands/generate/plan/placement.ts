@@ -1,15 +1,8 @@
 // Decides where each of a candidate's settings is made: on the function that searches, by the application for one
 // query, or for a role or the database. It takes the narrowest of those, unless the user asks for a stored setting.
-import {
-  count,
-  escapeRegExp,
-  list,
-  unique,
-  type StoredSettingChange,
-  type UncoveredSearch,
-} from '../../../core/index.js';
+import { count, list, unique, type StoredSettingChange, type UncoveredSearch } from '../../../core/index.js';
 import type { PreparedProject } from '../../../corpus/index.js';
-import type { Query } from '../../../postgres/index.js';
+import { mentionsName, type Query } from '../../../postgres/index.js';
 import {
   parseCandidate,
   readMatchingFiles,
@@ -128,8 +121,7 @@ function canMoveIntoFunction(
 ): boolean {
   const routine = calledFunction(query);
   if (!routine || !SAFE_TO_STORE.test(name) || replacements.has(query.name)) return false;
-  const mention = new RegExp(String.raw`(?<!\w)${escapeRegExp(routine.name)}(?!\w)`, 'i');
-  if (unmeasured.some((code) => mention.test(code))) return false;
+  if (unmeasured.some((code) => mentionsName(code, routine.name))) return false;
   // A value that a function sets itself overrode the candidate's when that was measured.
   const mayBeSetInside =
     query.innerSettings.has(name) ||
