@@ -40,8 +40,8 @@ export interface RunOptions {
   readonly names?: boolean;
   /** Aborting this ends the run and removes its databases. */
   readonly signal?: AbortSignal;
-  /** Is called with each step as it begins. */
-  readonly onProgress?: (message: string) => void;
+  /** Is called with each step as it begins. `done` is the fraction of the run that is over, from 0 to 1, if it is known. */
+  readonly onProgress?: (message: string, done?: number) => void;
   /** Is called with anything that the user should know before the run ends, such as how long it will take. */
   readonly onNotice?: (message: string) => void;
 }

@@ -20,7 +20,7 @@ interface Masking {
 /** The options of a command that masking reads or replaces. */
 interface MaskOptions {
   readonly names?: boolean;
-  readonly onProgress?: (message: string) => void;
+  readonly onProgress?: (message: string, done?: number) => void;
   readonly onNotice?: (message: string) => void;
 }
 
@@ -41,7 +41,7 @@ export function masked<Command extends (options: never) => Promise<unknown>>(com
 
     const result = await start({
       ...options,
-      onProgress: (message) => onProgress?.(mask.text(message)),
+      onProgress: (message, done) => onProgress?.(mask.text(message), done),
       onNotice: (message) => onNotice?.(mask.text(message)),
     }).catch((error: unknown) => {
       if (error instanceof PostgresError) known.noteError(error.fields);
