@@ -21,7 +21,7 @@ const validate = ajv.compile(JSON.parse(readFileSync(SCHEMA, 'utf8')));
 function validSarif(text) {
   const log = JSON.parse(text);
   expect(validate(log) || validate.errors).toBe(true);
-  return log.runs[0];
+  return log.runs;
 }
 
 /** Each element's name, attributes and text. The parser throws on XML that is not well formed. */
@@ -112,24 +112,29 @@ describe('the comment', () => {
 });
 
 it('SARIF fits its schema, with paths from the top of the repository', () => {
-  const { results, tool } = validSarif(formatReport(report, 'sarif'));
+  const runs = validSarif(formatReport(report, 'sarif'));
   expect(
-    results.map(({ ruleIndex, level, baselineState }) => [
-      tool.driver.rules[ruleIndex].id,
-      level,
-      baselineState,
-    ]),
+    runs.flatMap(({ results, tool }) =>
+      results.map(({ ruleIndex, level, baselineState }) => [
+        tool.driver.rules[ruleIndex].id,
+        level,
+        baselineState,
+      ]),
+    ),
   ).toEqual([
     ['predicate-not-restated', 'error', 'new'],
     ['plan-changed', 'warning', 'new'],
     ['low-recall', 'note', 'unchanged'],
   ]);
-  expect(results[0].locations[0].physicalLocation).toMatchObject({
+  expect(runs[0].results[0].locations[0].physicalLocation).toMatchObject({
     artifactLocation: { uri: 'services/search/recall.sql' },
     region: { startLine: 2 },
   });
+  const unwaived = { ...awkward, findings: awkward.findings.map((each) => ({ ...each, waived: undefined })) };
+  expect(validSarif(formatReport(awkward, 'sarif'))[0].results).toHaveLength(1);
+  expect(validSarif(formatReport({ ...report, outcome: 'unchanged' }, 'sarif'))).toEqual([]);
   expect(
-    validSarif(formatReport(awkward, 'sarif')).results.map(
+    validSarif(formatReport(unwaived, 'sarif'))[0].results.map(
       ({ locations }) => locations[0].physicalLocation.artifactLocation.uri,
     ),
   ).toEqual(['services/search/a%2C%20b%3A%20%231.sql', 'services/search/advisor.yaml']);
@@ -186,8 +191,8 @@ describe('the command', () => {
       expect(stderr).toContain(`error  ${NEXT}:2`);
       expect(stderr + Object.values(files).join()).not.toContain('hunter2');
 
-      expect(validSarif(stdout)).toMatchObject({ invocations: [{ executionSuccessful: false }] });
-      expect(validSarif(stdout).results).toBeUndefined();
+      expect(validSarif(stdout)).toMatchObject([{ invocations: [{ executionSuccessful: false }] }]);
+      expect(validSarif(stdout)[0].results).toBeUndefined();
       expect(JSON.parse(files['check.json']).error).toMatchObject({ file: NEXT, line: 2 });
       expect(elementsOf(files['check.xml'])[0]).toMatchObject({ errors: '1' });
       expect(files['check.md']).toContain('could not measure');
