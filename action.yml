@@ -1,5 +1,5 @@
 name: advisor check
-description: Fails a pull request that loses a pgvector index or starves a tenant, and says why in one comment.
+description: Fails a pull request that makes a pgvector search lose its index or return too few rows, and says why in one comment.
 branding:
   icon: database
   color: blue
@@ -18,19 +18,25 @@ inputs:
     description: Whether to keep a comment on the pull request.
     default: 'true'
   names:
-    description: Whether to show the values that are read from a live database, and not their stand-ins.
+    description: Whether to show the values that are read from a live database, such as tenant ids. By default, each is replaced with a made-up name.
     default: 'false'
+  cache:
+    description: Whether to keep advisor's cache between runs, so that what has not changed is not measured again.
+    default: 'true'
   token:
     description: The token to comment with. Only the comment step is given it.
     default: ${{ github.token }}
 
 outputs:
   exit-code:
-    description: 0 for no regression, 1 for a regression, and 2 where it could not measure.
+    description: It is 0 if there is no regression, 1 if there is one, and 2 if advisor could not measure.
     value: ${{ steps.check.outputs.exit-code }}
   folder:
     description: The folder that holds check.json, check.md, check.sarif and check.xml.
     value: ${{ steps.check.outputs.folder }}
+  sarif-file:
+    description: The SARIF file to upload to code scanning. It is empty if nothing was examined, and then nothing should be uploaded.
+    value: ${{ steps.check.outputs.sarif-file }}
 
 runs:
   using: composite
@@ -43,7 +49,7 @@ runs:
       run: |
         case "$EVENT" in
           pull_request_target | workflow_run | issue_comment)
-            echo "::error title=advisor::Migrations are code, and $EVENT could run a fork's with this repository's secrets. Run the workflow on pull_request."
+            echo "::error title=advisor::advisor runs a pull request's migrations, and on $EVENT a fork's migrations could read this repository's secrets. Run the workflow on pull_request."
             exit 2
             ;;
         esac
@@ -51,6 +57,25 @@ runs:
     - name: Install advisor
       shell: bash
       run: node "$GITHUB_ACTION_PATH/scripts/setup.js"
+
+    # A saved cache cannot be changed, so each run saves under a new key, and restores the newest one of its config.
+    - name: Name the cache
+      id: cache
+      shell: bash
+      env:
+        CONFIG: ${{ inputs.config }}
+      run: |
+        prefix="advisor-$RUNNER_OS-$RUNNER_ARCH-$(printf %s "$CONFIG" | git hash-object --stdin)-"
+        printf 'folder=%s\nprefix=%s\nkey=%s\n' "${ADVISOR_CACHE_DIR:-$RUNNER_TEMP/advisor-cache}" \
+          "$prefix" "$prefix$GITHUB_RUN_ID-$GITHUB_RUN_ATTEMPT-$RANDOM$RANDOM" >> "$GITHUB_OUTPUT"
+
+    - name: Restore the cache
+      if: inputs.cache == 'true'
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ steps.cache.outputs.folder }}
+        key: ${{ steps.cache.outputs.key }}
+        restore-keys: ${{ steps.cache.outputs.prefix }}
 
     - name: Check
       id: check
@@ -60,10 +85,11 @@ runs:
         CONFIG: ${{ inputs.config }}
         SERVER: ${{ inputs.server }}
         NAMES: ${{ inputs.names == 'true' && '--names' || '' }}
+        ADVISOR_CACHE_DIR: ${{ steps.cache.outputs.folder }}
       run: |
         base="${BASE:-${GITHUB_BASE_REF:+origin/$GITHUB_BASE_REF}}"
         if [ -z "$base" ]; then
-          echo "::error title=advisor::This event has no pull request, so give the action a base."
+          echo "::error title=advisor::This event has no pull request to take a base from. Set the action's base input to the ref to compare with."
           exit 2
         fi
         folder="$(mktemp -d "$RUNNER_TEMP/advisor-XXXXXX")"
@@ -75,6 +101,21 @@ runs:
           code=2
         fi
         printf 'folder=%s\nexit-code=%s\n' "$folder" "$code" >> "$GITHUB_OUTPUT"
+        # Only a run that examined something has results. GitHub rejects a file without any such run.
+        if grep -qs '^ *"results":' "$folder/check.sarif"; then
+          echo "sarif-file=$folder/check.sarif" >> "$GITHUB_OUTPUT"
+        fi
+        if [ -d "$ADVISOR_CACHE_DIR" ] && ! grep -qs '^  "outcome": "unchanged"' "$folder/check.json"; then
+          echo "cache-used=true" >> "$GITHUB_OUTPUT"
+        fi
+
+    # The job fails only in the last step, so the cache of a failed check is saved too.
+    - name: Save the cache
+      if: inputs.cache == 'true' && steps.check.outputs.cache-used
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ steps.cache.outputs.folder }}
+        key: ${{ steps.cache.outputs.key }}
 
     - name: Comment
       if: inputs.comment == 'true' && github.event.pull_request.number

@@ -1,5 +1,5 @@
 // The steps of action.yml, run as a runner would run them, and the recipes of the manual.
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { data, Evaluator, Lexer, Parser } from '@actions/expressions';
 import { describe, expect, it } from 'vitest';
@@ -55,12 +55,25 @@ function runAction(
       GITHUB_OUTPUT: join(temporary, 'output'),
       GITHUB_REPOSITORY: 'acme/app',
       GITHUB_STEP_SUMMARY: join(temporary, 'summary'),
+      GITHUB_RUN_ID: '100',
+      GITHUB_RUN_ATTEMPT: '1',
+      RUNNER_ARCH: 'X64',
+      RUNNER_OS: 'Linux',
       RUNNER_TEMP: temporary,
     };
+    /** The inputs that each of the other actions was given, by its name. */
+    const used = {};
 
     let [status, log] = [0, ''];
     for (const step of action.runs.steps) {
       if (status !== 0 || (step.if && ['', 'false'].includes(valueOf(step.if, context)))) continue;
+      if (step.uses) {
+        const given = Object.entries(step.with).map(([name, value]) => [name, expanded(value, context)]);
+        const name = step.uses.split('@')[0];
+        used[name] = Object.fromEntries(given);
+        if (name === 'actions/cache/restore') mkdirSync(used[name].path, { recursive: true });
+        continue;
+      }
       const own = Object.entries(step.env ?? {}).map(([name, value]) => [name, expanded(value, context)]);
       writeFileSync(env.GITHUB_OUTPUT, '');
       const result = await runProgram(
@@ -77,7 +90,8 @@ function runAction(
       context.steps[step.id] = { outputs: Object.fromEntries(outputs) };
       [status, log] = [result.status, log + result.output];
     }
-    return { status, log, summary: readFileSync(env.GITHUB_STEP_SUMMARY, 'utf8') };
+    const sarifFile = expanded(action.outputs['sarif-file'].value, context);
+    return { status, log, used, sarifFile, summary: readFileSync(env.GITHUB_STEP_SUMMARY, 'utf8') };
   });
 }
 
@@ -98,15 +112,23 @@ describe('the action', { tags: 'integration' }, () => {
       expect(red.log).toMatch(new RegExp(`^::error file=${NEXT},line=2,col=12,title=index-dropped::`, 'm'));
       expect(red.summary).toMatch(/^## advisor check: failed, 1 new error/);
       expect(api.comments).toMatchObject([{ body: expect.stringContaining(red.summary) }]);
+      expect(red.sarifFile).toMatch(/check\.sarif$/);
+      const { path, key } = red.used['actions/cache/restore'];
+      expect(red.used['actions/cache/save']).toEqual({ path, key });
 
       edit(root, migration('DROP INDEX nothing;'));
-      expect((await runAction(root, api)).status).toBe(2);
+      const broken = await runAction(root, api);
+      expect(broken).toMatchObject({ status: 2, sarifFile: '' });
+      const next = broken.used['actions/cache/restore'];
+      expect([key.startsWith(next['restore-keys']), key === next.key]).toEqual([true, false]);
       expect(api.comments).toMatchObject([
         { body: expect.stringMatching(/could not measure.*"nothing" does not exist/s) },
       ]);
 
       edit(root, { [NEXT]: null });
-      expect((await runAction(root, api)).status).toBe(0);
+      const unchanged = await runAction(root, api);
+      expect(unchanged).toMatchObject({ status: 0, sarifFile: '' });
+      expect(Object.keys(unchanged.used)).toEqual(['actions/cache/restore']);
       expect(api.comments).toMatchObject([{ body: expect.stringContaining('no input has changed') }]);
     }));
 
@@ -132,11 +154,12 @@ describe('the action', { tags: 'integration' }, () => {
       expect(log).toContain('Run the workflow on pull_request.');
     }));
 
-  it('takes an input as text, and can leave the comment out', () =>
+  it('takes an input as text, and can leave the comment and the cache out', () =>
     inPullRequest(async (root, api) => {
-      const { status, log } = await runAction(root, api, {
-        inputs: { base: '"; touch made; "', comment: 'false' },
+      const { status, log, used } = await runAction(root, api, {
+        inputs: { base: '"; touch made; "', comment: 'false', cache: 'false' },
       });
+      expect(used).toEqual({});
       expect([status, api.requests, existsSync(join(root, 'made'))]).toEqual([2, [], false]);
       expect(log).toContain('git knows no commit "; touch made; "');
     }));

@@ -31,7 +31,7 @@ try {
 } catch (error) {
   const isReadOnly = error instanceof GitHubError && error.status === 403 && !error.isRateLimit;
   const why = isReadOnly
-    ? "The token may not comment. That is as it should be for a fork's pull request; for any other, give the job pull-requests: write."
+    ? "The token may not comment. That is expected if the pull request comes from a fork. Otherwise, add pull-requests: write to the job's permissions."
     : `The comment could not be posted. ${messageOf(error)}.`;
   const text = `${why} The result is in the job's summary.`;
   process.stdout.write(workflowCommand(isReadOnly ? 'notice' : 'warning', { title: 'advisor' }, text));
