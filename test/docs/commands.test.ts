@@ -2,9 +2,10 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { parse } from 'yaml';
 import { createProgram } from '../../src/cli/program.js';
 import { ROOT } from '../support/cli.js';
-import { PAGES, SHELL_LINES } from './manual.js';
+import { blocksOf, PAGES, SHELL_LINES } from './manual.js';
 
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const { name, version, scripts } = JSON.parse(read('package.json'));
@@ -88,6 +89,26 @@ test.each([
 
 test('the manual lists every command', () => {
   const { commands } = newProgram();
-  const listed = read('docs/running.md').match(/(?<=^\| `advisor )[a-z]+/gm);
+  const listed = read('docs/commands.md').match(/(?<=^\| `advisor )[a-z]+/gm);
   expect(listed.toSorted()).toEqual(commands.map((command) => command.name()).toSorted());
+});
+
+test('the reference names every flag', () => {
+  const reference = read('docs/commands.md');
+  const flags = newProgram().commands.flatMap(({ options }) => options.map(({ long }) => long));
+  expect(flags.filter((flag) => !new RegExp(`\`${flag}[ \`]`).test(reference))).toEqual([]);
+});
+
+test("the reference names each of the action's inputs and outputs", () => {
+  const { inputs, outputs } = parse(read('action.yml'));
+  const reference = read('docs/ci.md');
+  expect(Object.keys({ ...inputs, ...outputs }).filter((key) => !reference.includes(`\`${key}\``))).toEqual(
+    [],
+  );
+});
+
+test.each(blocksOf('steps'))('the steps at $place read outputs that the action has', ({ text }) => {
+  const used = text.match(/(?<=steps\.advisor\.outputs\.)[\w-]+/g);
+  expect(parse(text)[0].id).toBe('advisor');
+  expect(Object.keys(parse(read('action.yml')).outputs)).toEqual(expect.arrayContaining(used));
 });

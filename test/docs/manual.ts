@@ -14,6 +14,8 @@ const KINDS = {
   picture: ({ language, text }) => language === 'text' && !/^(\$ |npm |npx |node |advisor )/m.test(text),
   // The first two are run by check/action.test.ts.
   recipe: ({ language, page }, index) => language === 'yaml' && page === 'docs/ci.md' && index < 2,
+  // These steps extend the GitHub recipe. commands.test.ts checks that the action has the outputs that they read.
+  steps: ({ language, text }) => language === 'yaml' && text.startsWith('- uses: OWNER/advisor'),
   config: ({ language, text }) => language === 'yaml' && CONFIG_KEY.test(text),
   candidate: ({ language, page }) => language === 'sql' && page === 'docs/candidates.md',
   search: ({ language, text }) => language === 'sql' && /^SELECT .*<=>/s.test(text),
