@@ -6,6 +6,7 @@ import {
   measureCandidates,
   prepareOnServers,
   Runner,
+  type CacheOptions,
 } from '../measure/index.js';
 import { masked } from '../postgres/index.js';
 import {
@@ -20,6 +21,7 @@ import { runCliCommand, type CliCommand } from './cli/command.js';
 import {
   addSharedFlags,
   EFFORT_HELP,
+  NO_CACHE_OPTION,
   NO_MIGRATION_OPTION,
   REPORT_FOLDER_OPTION,
   RESUME_OPTION,
@@ -34,11 +36,9 @@ import {
   type RunOptions,
 } from './run.js';
 
-export interface EvaluateOptions extends RunOptions, EffortOptions {
+export interface EvaluateOptions extends RunOptions, EffortOptions, CacheOptions {
   /** The folder of candidate files. Default: `candidates` beside the config file, if it is there. */
   readonly candidates?: string;
-  /** Reuse the builds that an earlier run with the same inputs finished. */
-  readonly resume?: boolean;
   /** With false, only settings and changes to statements are allowed, since they need no migration. Default: true. */
   readonly migration?: boolean;
 }
@@ -71,11 +71,11 @@ export async function evaluate(options: EvaluateOptions = {}): Promise<Report> {
   });
 }
 
-type EvaluateFlags = SharedFlags & {
-  readonly resume?: boolean;
-  readonly migration?: boolean;
-  readonly out?: string;
-};
+type EvaluateFlags = SharedFlags &
+  CacheOptions & {
+    readonly migration?: boolean;
+    readonly out?: string;
+  };
 
 export const evaluateCommand: CliCommand = {
   name: 'evaluate',
@@ -84,8 +84,8 @@ export const evaluateCommand: CliCommand = {
     { purpose: 'Measure the schema as it is, and each fix in a folder', line: 'evaluate candidates/' },
     { purpose: 'Take a quick look, on few rows and one build', line: 'evaluate --profile smoke' },
     {
-      purpose: 'Measure on a throwaway server, and go on from where an earlier run stopped',
-      line: 'evaluate --server postgres://postgres@localhost/postgres --resume',
+      purpose: 'Measure on a throwaway server, which is faster',
+      line: 'evaluate --server postgres://postgres@localhost/postgres',
     },
   ],
   configure(command, signal) {
@@ -95,6 +95,7 @@ export const evaluateCommand: CliCommand = {
         'the folder of candidate files (default: candidates/ beside the config, if it is there)',
       )
       .option(...NO_MIGRATION_OPTION)
+      .option(...NO_CACHE_OPTION)
       .option(...RESUME_OPTION)
       .option(...REPORT_FOLDER_OPTION)
       .action((candidates: string | undefined, flags: EvaluateFlags) =>

@@ -179,7 +179,7 @@ function seedSnapshot(corpus: LoadedCorpus, query: Query, prepared: PreparedProj
       ...checkDecoys(corpus.name, rows, probed, before),
     ];
     const workload = { ...probed, caveats };
-    return { snapshot: await database.snapshot(), workload, indexes, model: rows.model };
+    return { snapshot: await database.intoSnapshot(), workload, indexes, model: rows.model };
   });
 }
 

@@ -36,16 +36,20 @@ const EMBEDDED_COPIES = 6;
 const EMBEDDED_SLOWDOWN = 2;
 /** A build times out only if it takes this many times its estimate. */
 const TIME_MARGIN = 10;
+/** The buffers leave room for the indexes that candidates add. */
+const BUFFER_MARGIN = 2;
 const LONG_RUN_MS = 120_000;
 
-/** Refuses a corpus that is too large for the embedded engine, and raises the timeout to fit large index builds. */
+/** Refuses a corpus that is too large for the embedded engine, and raises the timeout and the buffers to fit. */
 export async function ensureCapacity(
   corpora: readonly Corpus[],
   { project, empty: { host } }: PreparedProject,
 ): Promise<void> {
   const capacity = Math.min(EMBEDDED_BYTES, totalmem() / EMBEDDED_COPIES);
+  // A script may insert any number of rows.
+  if (corpora.some(({ kind }) => kind === 'sql')) host.raiseLimits({ bufferBytes: Infinity });
   for (const { name, rows, dimensions, bytes, graphMs } of await estimateCosts(corpora, host)) {
-    host.raiseLimits({ timeoutMs: TIME_MARGIN * graphMs });
+    host.raiseLimits({ timeoutMs: TIME_MARGIN * graphMs, bufferBytes: BUFFER_MARGIN * bytes });
     if (host.engine === 'server' || bytes <= capacity) continue;
     throw project.configError(
       ['corpora', name],

@@ -19,4 +19,5 @@ export { ExactAnswers } from './truth/exact-answers.js';
 export { ExactRunner } from './truth/exact-runner.js';
 export { OnePassTruth, type LiveProbe } from './truth/one-pass.js';
 export type { Answer, Probe, Truth } from './truth/source.js';
+export { vectorToBinary } from './vectors/dense.js';
 export { hashPoint } from './vectors/points.js';

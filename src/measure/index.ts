@@ -37,7 +37,8 @@ export { invalidLiveIndex } from './rules/statement/invalid-index.js';
 export { FULL_SORT } from './rules/statement/unusable-indexes.js';
 export { applyWaiver, checkWaivers, findWaiver } from './rules/waivers.js';
 export { Build, catchProjectError } from './runner/build.js';
-export { measureCandidates, measureOnHardVectors, type MeasuredCandidate } from './runner/candidates.js';
+export { measureCandidates, measureOnHardVectors, type CacheOptions } from './runner/candidates.js';
+export type { MeasuredCandidate } from './runner/results.js';
 export { hardTask, Runner, type BuildTask, type RunnerOptions } from './runner/runner.js';
 export { prepareOnServers, rethrowWithServer, type RunEnvironment } from './runner/servers.js';
 export {

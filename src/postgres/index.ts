@@ -50,7 +50,7 @@ export { currentMasking, liveValues, masked, MASKED_NOTICE } from './mask/bounda
 export type { SavedValues } from './mask/live-values.js';
 export { HIDDEN_VECTOR, STAND_IN_PREFIX } from './mask/mask.js';
 export { findComparedConstants } from './mask/text-search.js';
-export { PostgresError, type Notice, type QueryReply } from './protocol.js';
+export { PostgresError, type Notice, type QueryReply, type QueryRequest } from './protocol.js';
 export { bindStatement, exactFallback, isExactFallback, NoSearchError } from './query/bind.js';
 export {
   findDependencies,

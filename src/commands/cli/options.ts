@@ -28,7 +28,12 @@ export const EFFORT_HELP = { profile: 'standard', builds: '1, 3 or 5, by the pro
 
 export const RESUME_OPTION = [
   '--resume',
-  'take over the builds that an earlier run with the same inputs finished',
+  'reuse the results of an earlier run even if they judge latency or sample a live database',
+] as const;
+
+export const NO_CACHE_OPTION = [
+  '--no-cache',
+  'work everything out afresh, and reuse no result of an earlier run',
 ] as const;
 
 export const NO_MIGRATION_OPTION = [

@@ -1,10 +1,12 @@
 // The command line of `advisor suggest`.
 import { dirname, join } from 'node:path';
+import type { CacheOptions } from '../../measure/index.js';
 import { masked } from '../../postgres/index.js';
 import { runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
   EFFORT_HELP,
+  NO_CACHE_OPTION,
   NO_MIGRATION_OPTION,
   parseSeconds,
   REPORT_FOLDER_OPTION,
@@ -14,12 +16,12 @@ import {
 import { checkReportFolder, storeReport } from '../report.js';
 import { suggest } from './suggest.js';
 
-type SuggestFlags = SharedFlags & {
-  readonly resume?: boolean;
-  readonly migration?: boolean;
-  readonly out?: string;
-  readonly budget?: number;
-};
+type SuggestFlags = SharedFlags &
+  CacheOptions & {
+    readonly migration?: boolean;
+    readonly out?: string;
+    readonly budget?: number;
+  };
 
 export const suggestCommand: CliCommand = {
   name: 'suggest',
@@ -41,6 +43,7 @@ export const suggestCommand: CliCommand = {
         parseSeconds,
       )
       .option(...NO_MIGRATION_OPTION)
+      .option(...NO_CACHE_OPTION)
       .option(...RESUME_OPTION)
       .option(...REPORT_FOLDER_OPTION)
       .action((candidates: string | undefined, flags: SuggestFlags) =>

@@ -18,6 +18,7 @@ import {
   measureCandidates,
   recommend,
   Runner,
+  type CacheOptions,
   type Contender,
   type RunEnvironment,
   type RunnerOptions,
@@ -47,8 +48,7 @@ import { propose, type Proposal } from './proposal.js';
 import { searchDesigns } from './search.js';
 import type { TimeBudget } from './suggest.js';
 
-interface SuggestPlan extends RunnerOptions {
-  readonly resume: boolean | undefined;
+interface SuggestPlan extends RunnerOptions, CacheOptions {
   readonly budget: TimeBudget;
   readonly folder: CandidateFolder;
   readonly environment: RunEnvironment;

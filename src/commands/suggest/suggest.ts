@@ -66,7 +66,14 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       profile,
       ...effort,
     });
-    const plan = { ...runnerOptions, budget, folder, environment, resume: options.resume };
+    const plan = {
+      ...runnerOptions,
+      budget,
+      folder,
+      environment,
+      cache: options.cache,
+      resume: options.resume,
+    };
     const result = await searchAndConfirm(preparedOnServers, plan);
     const { diagnosis, search, finalists, candidates, prepared, measurements } = result;
     const sweep = await runSizeSweep(prepared, {

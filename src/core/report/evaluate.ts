@@ -341,8 +341,10 @@ export interface Provenance {
   readonly jobs: number;
   readonly profile?: Profile;
   readonly servers?: number;
-  /** How many builds were taken over from an earlier run with the same inputs. */
+  /** How many builds of earlier runs, with the same inputs, gave results to this one. */
   readonly resumed?: number;
+  /** The candidates that have such results. Their figures repeat the earlier run, and do not confirm it. */
+  readonly cached?: readonly string[];
   readonly git: { readonly commit: string; readonly dirty: boolean } | null;
   /** The machine that ran advisor. */
   readonly hardware: {

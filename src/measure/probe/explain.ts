@@ -1,7 +1,6 @@
 // Runs EXPLAIN on a subject's statement, and parses the plan.
 import { at, formatInteger, minBy, sum, unique } from '../../core/index.js';
 import {
-  bindParameters,
   callsFunction,
   prepareAndExecuteSql,
   rethrowAtSource,
@@ -13,7 +12,7 @@ import {
   type TextRow,
 } from '../../postgres/index.js';
 import { isVectorIndex, type Index, type Source } from '../../sql/index.js';
-import { subjectSetupSql, type Subject } from './subject.js';
+import { bindInput, subjectSetupSql, type Subject } from './subject.js';
 
 export interface QueryPlan {
   /** The plan's nodes with their tables and indexes. Plans that differ only in their numbers have the same shape. */
@@ -125,7 +124,7 @@ export async function explainInTransaction(
   const { rows, notices } = generic
     ? await explainPrepared(subject, prefix, source, input)
     : await subject.database
-        .queryText({ text: prefix + source.text, ...bindParameters(subject.query, input) })
+        .queryText({ text: prefix + source.text, ...bindInput(subject, input) })
         .catch(rethrowAtSource(source, STATEMENT_HELP, prefix));
   const logged = notices.flatMap(
     ({ message = '' }) => /^duration: .*? plan:\n(.*)/s.exec(message)?.[1] ?? [],

@@ -68,6 +68,9 @@ export interface ProbeResult {
 
 type ProbePlans = { readonly chosen: QueryPlan; readonly forced?: QueryPlan; readonly fallback?: QueryPlan };
 
+/** A plan depends on the scope's values and not on the query vector, so a subject is planned once for each scope. */
+const knownPlans = new WeakMap<Subject, Map<string, ProbePlans>>();
+
 /** For a scope with this share of the table, growth alone will flip the plan, whatever the costs are today. */
 const LARGE_SHARE = 0.1;
 
@@ -79,8 +82,8 @@ export function createObserver(
   { onlyIfNear = false } = {},
 ): (probe: Probe) => Promise<Observation> {
   const { statement, fallback, query } = subject;
-  // A plan depends on the scope's values and not on the query vector, so each scope is planned once.
-  const plansByScope = new Map<string, ProbePlans>();
+  const plansByScope = knownPlans.get(subject) ?? new Map<string, ProbePlans>();
+  knownPlans.set(subject, plansByScope);
 
   return async (probe) => {
     const id = JSON.stringify(probe.scope);

@@ -2,7 +2,6 @@
 import { count, formatInteger, SelfCheckError, sum } from '../../core/index.js';
 import { readKeys, type Probe } from '../../corpus/index.js';
 import {
-  bindParameters,
   callsFunction,
   rethrowAtSource,
   type InlinedStatement,
@@ -29,7 +28,7 @@ import {
   type WorkCounts,
 } from './counters.js';
 import { FORCE_INDEX, STATEMENT_HELP, type QueryPlan } from './explain.js';
-import { subjectSetupSql, type Subject } from './subject.js';
+import { bindInput, subjectSetupSql, type Subject } from './subject.js';
 
 /** One execution of one statement. A probe has a first pass, and a second if its fallback runs. */
 export interface Pass extends WorkCounts {
@@ -80,7 +79,7 @@ export async function runPass(
     text: `${database.transaction.begin}; ${subjectSetupSql(subject, probe.scope, overrides)} ${readCounters}`,
   });
   const result = await database
-    .queryText({ text: source.text, ...bindParameters(query, probe) })
+    .queryText({ text: source.text, ...bindInput(subject, probe) })
     .catch(async (error: unknown) => {
       if (database.isOpen) await database.query(database.transaction.rollback);
       return rethrowAtSource(source, STATEMENT_HELP)(error);
@@ -182,7 +181,7 @@ async function rerunWithKey(
     async () => {
       const before = await database.queryText(readCounters);
       const result = await database
-        .queryText({ text, ...bindParameters(query, input) })
+        .queryText({ text, ...bindInput(subject, input) })
         .catch(rethrowAtSource(statement.source, KEY_HELP, null));
       const after = await database.queryText(readCounters);
       return { result, counters: subtractCounters(before.rows, after.rows) };

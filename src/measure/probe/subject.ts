@@ -1,6 +1,8 @@
 // The statement under test, with the database and the settings that it is tested with.
 import { lacksFeature, newestFeatureIn, unique } from '../../core/index.js';
+import { vectorToBinary } from '../../corpus/index.js';
 import {
+  bindParameters,
   callsFunction,
   checkSettings,
   Database,
@@ -15,10 +17,12 @@ import {
   type BoundQuery,
   type InlinedStatement,
   type Query,
+  type QueryRequest,
   type RowAccess,
   type Scope,
   type Session,
   type SettingOverrides,
+  type StatementInput,
   type StatementSetup,
 } from '../../postgres/index.js';
 import { findMissingFeature, type Candidate } from '../../project/index.js';
@@ -98,27 +102,13 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
   query: Q,
   scope: Scope,
 ): Promise<Subject<Q> & { readonly database: S }> {
-  const source = candidate.replacements.get(query.name) ?? query.source;
-  const fallbackSource = candidate.fallback ? exactFallback(query) : query.fallback;
   const table = findTable(catalog, [], query.table.schema, query.table.name);
   if (!table) {
     const cause = `the candidate leaves no table ${query.table.name}`;
-    throw errorAt(candidate.source ?? source, 0, cause, 'keep its name');
+    throw errorAt(candidate.source ?? query.source, 0, cause, 'keep its name');
   }
 
-  const addedSettings = candidate.settings
-    .filter((setting) => settingAppliesToQuery(setting, query))
-    .map(({ name, value, source }) => ({
-      name,
-      value,
-      mayBeCustom: query.setup.settings.some((setting) => setting.name === name),
-      errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
-    }));
-  const setup = { ...query.setup, settings: [...query.setup.settings, ...addedSettings] };
-  const { searchPath, known } = query;
-  const context = { catalog, setup, searchPath, known, files: [...files, candidate.source ?? []].flat() };
-  const statement = inlineRoutines(source, context);
-  const fallback = fallbackSource && inlineRoutines(fallbackSource, context);
+  const { statement, fallback, setup } = inlineForCandidate({ catalog, candidate, files }, query);
   const settings = await checkSettings(database, statement.innerSetup.settings, scope);
   // A candidate that needs a newer pgvector is measured as it would run after the upgrade.
   if (!findMissingFeature(candidate, query.pgvector.production)) {
@@ -155,6 +145,47 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
     exactOnPurpose: settings.get('enable_indexscan') === 'off' || searchesExactly(statement),
     generic: settings.get('plan_cache_mode') === 'force_generic_plan',
   };
+}
+
+/** Returns a query's statement, fallback and settings as a candidate has them, with functions and views inlined. */
+export function inlineForCandidate(
+  { catalog, candidate, files }: Omit<CandidateDatabase, 'database'>,
+  query: BoundQuery,
+): Pick<Subject, 'statement' | 'fallback' | 'setup'> {
+  const source = candidate.replacements.get(query.name) ?? query.source;
+  const fallbackSource = candidate.fallback ? exactFallback(query) : query.fallback;
+  const addedSettings = candidate.settings
+    .filter((setting) => settingAppliesToQuery(setting, query))
+    .map(({ name, value, source }) => ({
+      name,
+      value,
+      mayBeCustom: query.setup.settings.some((setting) => setting.name === name),
+      errorAt: (message: string, help: string) => errorAt(source, 0, message, help),
+    }));
+  const setup = { ...query.setup, settings: [...query.setup.settings, ...addedSettings] };
+  const { searchPath, known } = query;
+  const context = { catalog, setup, searchPath, known, files: [...files, candidate.source ?? []].flat() };
+  const statement = inlineRoutines(source, context);
+  const fallback = fallbackSource && inlineRoutines(fallbackSource, context);
+  return { statement, fallback, setup };
+}
+
+/**
+ * Returns the parameters of one run. The embedded engine takes longer to read a vector as text than to search for it, so it
+ * gets the binary form.
+ */
+export function bindInput(
+  subject: Subject<BoundQuery>,
+  input: StatementInput,
+): Pick<QueryRequest, 'types' | 'values'> {
+  const { types, values } = bindParameters(subject.query, input);
+  if (!isInSandbox(subject) || subject.database.host.engine !== 'embedded') return { types, values };
+  const encode = (value: string | null, index: number) => {
+    const parameter = subject.query.parameters[index];
+    const isVector = parameter?.kind === 'vector' && parameter.type === 'vector' && value?.startsWith('[');
+    return isVector ? vectorToBinary(Float32Array.from(JSON.parse(value ?? '') as number[])) : value;
+  };
+  return { types, values: values.map(encode) };
 }
 
 function searchesWholeScope(statement: InlinedStatement, query: BoundQuery): boolean {

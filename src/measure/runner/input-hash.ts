@@ -1,10 +1,11 @@
-// Hashes all that a build's results depend on, apart from chance. A saved build is resumed only under the same hash.
+// Hashes all that a build's results depend on, apart from chance. A saved result is reused only under the same hash.
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { PreparedProject } from '../../corpus/index.js';
 import { USER_SCHEMA, withoutOtherRoles, type Database, type Query } from '../../postgres/index.js';
+import { hashText, type Candidate } from '../../project/index.js';
 import type { ServerContext } from './runner.js';
 import { serverTraits, type RunEnvironment } from './servers.js';
 
@@ -34,11 +35,13 @@ const DEFINITIONS = `
 
 let codeHash: string | undefined;
 
+/** Hashes what all candidates have in common. */
 export async function hashBuildInputs(
   { prepared, corpora }: ServerContext,
   { provenance, schemaHash }: RunEnvironment,
 ): Promise<string> {
   const { project, queries, seed } = prepared;
+  const candidateFiles = project.candidates.map(({ source }) => source?.file);
   const rows = [];
   for (const corpus of corpora) rows.push(await corpus.fingerprint());
   const inputs = {
@@ -49,12 +52,16 @@ export async function hashBuildInputs(
     code: (codeHash ??= hashOwnCode()),
     server: serverTraits(provenance),
     production: [project.productionVersions, queries.map(({ table }) => project.liveRows.get(table.sqlName))],
-    files: project.inputs,
-    candidates: project.candidates.map(({ name }) => name),
+    files: Object.entries(project.inputs).filter(([file]) => !candidateFiles.includes(file)),
     statements: statementTexts(queries),
     schema: schemaHash,
   };
   return createHash('sha256').update(JSON.stringify(inputs)).digest('hex');
+}
+
+/** A trial quotes its candidate's name and file, so those count too. */
+export function hashCandidate({ name, source }: Candidate): string {
+  return hashText(JSON.stringify([name, source?.file, source?.text]));
 }
 
 /**

@@ -16,7 +16,8 @@ export interface RunnerOptions {
   readonly builds: number;
   /** How many builds run at once on each server. */
   readonly jobs: number;
-  readonly progress: (message: string) => void;
+  /** `done` is the share of the work that is finished, if that is known. */
+  readonly progress: (message: string, done?: number) => void;
   readonly notice?: (message: string) => void;
 }
 
@@ -30,6 +31,13 @@ export interface BuildTask {
   readonly isHard?: boolean;
   /** Why the build is made, if it is not one of the planned builds. Progress messages show this. */
   readonly purpose?: string;
+}
+
+interface RunSchedule {
+  /** It is asked when a task's turn comes. */
+  readonly isWanted?: (task: BuildTask) => boolean;
+  /** It is asked at each step, for the progress line. */
+  readonly shareDone?: () => number;
 }
 
 export class Runner {
@@ -84,28 +92,34 @@ export class Runner {
     ];
   }
 
-  /** Adds the build of each hard variant to the planned builds, right after those of its corpus. */
+  /**
+   * Lists the planned builds, and that of each hard variant. Smaller corpora and hard variants go first, because what
+   * they show can make later builds needless.
+   */
   planWithHard(): BuildTask[] {
     const tasks = this.plan();
-    return tasks.flatMap((task) => {
-      const isLast = task === tasks.findLast(({ corpus }) => corpus === task.corpus);
-      return isLast && task.corpus.hard ? [task, hardTask(task.corpus)] : [task];
-    });
+    const later = this.corpora
+      .toSorted((a, b) => a.size - b.size)
+      .flatMap((corpus) => [
+        ...(corpus.hard ? [hardTask(corpus)] : []),
+        ...tasks.filter((task) => task.corpus === corpus && task.number > 1),
+      ]);
+    return [...tasks.filter(({ number }) => number === 1), ...later];
   }
 
   /**
    * Makes each build, hands it to `work`, and drops it. The results are in the order of the tasks.
-   * `isWanted` is asked when a task's turn comes, and a task that is not wanted has no result. Nor has a hard variant
+   * A task that is not wanted has no result. Nor has a hard variant
    * that cannot be built, as when its rows are too far apart for the statement's similarity floor.
    */
   async run<T>(
     tasks: readonly BuildTask[],
     work: (build: Build, task: BuildTask) => Promise<T>,
-    isWanted: (task: BuildTask) => boolean = () => true,
+    { isWanted = () => true, shareDone }: RunSchedule = {},
   ): Promise<T[]> {
     const runOne = async (task: BuildTask, server: ServerContext) => {
       if (!isWanted(task)) return [];
-      const build = await this.makeBuild(task, server).catch(ignoreIfHard(task));
+      const build = await this.makeBuild(task, server, shareDone).catch(ignoreIfHard(task));
       if (!build) return [];
       const result = await work(build, task);
       await build.close();
@@ -149,15 +163,15 @@ export class Runner {
     });
   }
 
-  private async makeBuild(task: BuildTask, server: ServerContext): Promise<Build> {
+  private async makeBuild(task: BuildTask, server: ServerContext, shareDone?: () => number): Promise<Build> {
     const usual = at(server.corpora, this.corpora.indexOf(task.corpus));
     const corpus = (task.isHard && usual.hard) || usual;
     const title = this.describe(task, server);
-    const progress = (step: string) => this.options.progress(`${title}: ${step}`);
+    const progress = (step: string) => this.options.progress(`${title}: ${step}`, shareDone?.());
     progress('building');
     const { database, ...seeded } = await corpus.build();
-    // Timing a build pauses all others, so with several jobs only the first build is timed, unless there is a latency bar.
-    const isTimed = !task.isHard && (task.number === 1 || this.limit.concurrency === 1);
+    // Timing a build pauses all others, so with several jobs that is done only for a latency bar.
+    const isTimed = !task.isHard && this.limit.concurrency === 1;
     const facts = { ...seeded, prepared: server.prepared, corpus, number: task.number, isTimed, progress };
     return new Build(facts, database);
   }

@@ -1,10 +1,10 @@
-// Saves the results of each finished build in the cache, so that a later run with --resume need not repeat it.
+// Saves what each finished build showed of each candidate in the cache, so that a later run need not measure it again.
 // The results name live scopes, and a cache may be shared, so they are encrypted with the hash of the build's inputs.
 // That hash covers every sampled row, so only a run that has read the same rows can decrypt them.
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from 'node:crypto';
 import { deserialize, serialize } from 'node:v8';
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { AdvisorError, at, attempt, count, SandboxError, type ErrorDetails } from '../../core/index.js';
+import { AdvisorError, attempt, count, SandboxError, type ErrorDetails } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
 import {
   liveValues,
@@ -15,33 +15,36 @@ import {
   type SavedValues,
 } from '../../postgres/index.js';
 import type { Candidate } from '../../project/index.js';
-import type { Subject } from '../probe/subject.js';
+import { inlineForCandidate } from '../probe/subject.js';
 import { reviewSyntax, type ReviewSyntax } from '../review/review.js';
-import { catchProjectError, inspectWithoutRows } from './build.js';
-import type { FinishedBuild } from './candidates.js';
-import { hashBuildInputs } from './input-hash.js';
+import { hashBuildInputs, hashCandidate } from './input-hash.js';
+import type { FinishedBuild, Outcome } from './results.js';
 import type { BuildTask, ServerContext } from './runner.js';
 import type { RunEnvironment } from './servers.js';
 import type { Trial } from './trial.js';
 
-/** A finished build as plain data. Each candidate is given by its position in the project. */
-interface SavedBuild extends Pick<FinishedBuild, 'corpora' | 'caveats'> {
-  readonly trials: readonly (readonly [number, Trial])[];
-  readonly problems: readonly (readonly [number, ErrorDetails & { readonly message: string }])[];
-  /** The live values that the run has seen, which a resumed run must mask too. */
+/** A finished build as plain data. Later runs add their outcomes to it, although those come from builds of their own. */
+interface SavedBuild extends Omit<FinishedBuild, 'outcomes'> {
+  /** The outcomes by the hash of their candidate, oldest first. */
+  readonly outcomes: ReadonlyMap<string, SavedOutcome>;
+  /** The live values that the run has seen, which a later run must mask too. */
   readonly values: SavedValues | undefined;
+}
+
+interface SavedOutcome extends Omit<Outcome, 'problem'> {
+  readonly problem?: ErrorDetails & { readonly message: string };
 }
 
 const FOLDER = 'builds';
 const KEEP = { files: 1000, days: 14 };
+/** A build keeps the outcomes of this many candidates besides those of the run that saves it, so that undoing an edit costs nothing. */
+const OTHER_CANDIDATES = 10;
 const NO_SYNTAX: ReviewSyntax = { search: undefined, restate: undefined, lateFilters: [] };
 const CIPHER = 'aes-256-gcm';
 const NONCE_BYTES = 12;
 const TAG_BYTES = 16;
 
 export class SavedBuilds {
-  /** For each candidate, the parsed statements by query name. They are not saved, so they are parsed again, once. */
-  private readonly syntax = new Map<Candidate, ReadonlyMap<string, ReviewSyntax>>();
   /** The file names of this run's builds that a later run could resume. */
   private readonly resumable = new Set<string>();
   private hasWarned = false;
@@ -71,57 +74,62 @@ export class SavedBuilds {
     throw new ErrorClass(message, { help: `${help}; ${resumeHelp}`, position, excerpt });
   };
 
-  async write(task: BuildTask, { trials, problems, corpora, caveats }: FinishedBuild): Promise<void> {
-    const { candidates } = this.server.prepared.project;
-    const saved: SavedBuild = {
-      trials: [...trials].map(([candidate, trial]) => [candidates.indexOf(candidate), toPlainData(trial)]),
-      // A transient error is not saved, so that a resumed run tries the candidate again.
-      problems: [...problems]
-        .filter(([, problem]) => !(problem instanceof TransientError))
-        .map(([candidate, { message, help, position, excerpt }]) => [
-          candidates.indexOf(candidate),
-          { message, help, position, excerpt },
-        ]),
-      corpora,
-      caveats,
-      values: liveValues()?.save(),
-    };
+  async write(task: BuildTask, { outcomes, corpora, caveats }: FinishedBuild): Promise<void> {
+    const all = new Map((await this.readFile(task))?.outcomes);
+    for (const [candidate, { trial, problem, isBrief }] of outcomes) {
+      all.delete(hashCandidate(candidate));
+      // An error that may not recur is not saved, so that a later run tries the candidate again.
+      if (problem instanceof TransientError || !(trial ?? problem)) continue;
+      all.set(hashCandidate(candidate), {
+        trial: trial && toPlainData(trial),
+        problem: problem && toErrorDetails(problem),
+        isBrief,
+      });
+    }
+    const current = this.server.prepared.project.candidates.map(hashCandidate);
+    const others = [...all.keys()].filter((hash) => !current.includes(hash));
+    for (const hash of others.slice(0, -OTHER_CANDIDATES)) all.delete(hash);
+
+    const saved: SavedBuild = { outcomes: all, corpora, caveats, values: liveValues()?.save() };
     const failure = await writeCached(this.fileName(task), encrypt(serialize(saved), this.hash));
     if (failure === undefined) this.resumable.add(this.fileName(task));
     else if (!this.hasWarned) {
       this.hasWarned = true;
-      this.notice(
-        `Builds are not being saved for --resume: ${failure}. ADVISOR_CACHE_DIR names another folder.`,
-      );
+      this.notice(`Results are not being cached: ${failure}. ADVISOR_CACHE_DIR names another folder.`);
     }
   }
 
-  /** Returns undefined if the build was not saved, or cannot be restored. */
-  async read(task: BuildTask): Promise<FinishedBuild | undefined> {
+  /** Returns what the builds that were saved showed of the project's candidates. */
+  async read(tasks: readonly BuildTask[]): Promise<Map<BuildTask, FinishedBuild>> {
+    const { prepared } = this.server;
+    const builds = new Map<BuildTask, FinishedBuild>();
+    for (const task of tasks) {
+      const saved = await this.readFile(task);
+      if (!saved) continue;
+      const outcomes = new Map<Candidate, Outcome>();
+      for (const candidate of prepared.project.candidates) {
+        const found = saved.outcomes.get(hashCandidate(candidate));
+        if (!found) continue;
+        const { trial, problem, isBrief } = found;
+        outcomes.set(candidate, {
+          trial: trial && withSyntax(trial, candidate, prepared),
+          problem: problem && new AdvisorError(problem.message, problem),
+          isBrief,
+        });
+      }
+      this.resumable.add(this.fileName(task));
+      builds.set(task, { outcomes, corpora: saved.corpora, caveats: saved.caveats });
+    }
+    return builds;
+  }
+
+  /** Returns undefined if the build was not saved, or its file is damaged. */
+  private async readFile(task: BuildTask): Promise<SavedBuild | undefined> {
     const encrypted = await readCached(this.fileName(task));
     const bytes = encrypted && decrypt(encrypted, this.hash);
-    if (!bytes) return undefined;
-    const { values, ...saved } = deserialize(bytes) as SavedBuild;
-    if (values) liveValues()?.restore(values);
-    const { prepared } = this.server;
-    const { candidates } = prepared.project;
-    const trials = new Map<Candidate, Trial>();
-    for (const [position, trial] of saved.trials) {
-      const candidate = at(candidates, position);
-      const syntax = this.syntax.get(candidate) ?? (await readSyntax(candidate, prepared));
-      if (!syntax) return undefined;
-      this.syntax.set(candidate, syntax);
-      const queries = trial.queries.map((each) => ({ ...each, ...syntax.get(each.query) }));
-      trials.set(candidate, { ...trial, queries });
-    }
-    const problems = new Map(
-      saved.problems.map(([position, details]) => [
-        at(candidates, position),
-        new AdvisorError(details.message, details),
-      ]),
-    );
-    this.resumable.add(this.fileName(task));
-    return { ...saved, trials, problems };
+    const saved = bytes && (deserialize(bytes) as SavedBuild);
+    if (saved?.values) liveValues()?.restore(saved.values);
+    return saved;
   }
 
   /** The name is derived from the hash, and does not reveal it. */
@@ -145,11 +153,23 @@ function toPlainData(trial: Trial): Trial {
   return { ...trial, queries };
 }
 
-/** Parses a candidate's statements against its schema. It returns undefined if the candidate does not apply without rows. */
-async function readSyntax(candidate: Candidate, prepared: PreparedProject) {
-  const parse = (subject: Subject) => [subject.query.name, reviewSyntax(subject)] as const;
-  const parsed = await inspectWithoutRows(candidate, prepared, parse).catch(catchProjectError);
-  return parsed instanceof AdvisorError ? undefined : new Map(parsed);
+function toErrorDetails({ message, help, position, excerpt }: AdvisorError): SavedOutcome['problem'] {
+  return { message, help, position, excerpt };
+}
+
+/** Parses a saved trial's statements again, against the schema that its candidate left. */
+function withSyntax(
+  trial: Trial,
+  candidate: Candidate,
+  { project, schema, queries }: PreparedProject,
+): Trial {
+  const catalog = trial.catalog ?? schema.catalog;
+  const target = { catalog, candidate, files: project.schema.sources };
+  const syntaxOf = (name: string) => {
+    const query = queries.find((each) => each.name === name);
+    return query && reviewSyntax({ query, statement: inlineForCandidate(target, query).statement });
+  };
+  return { ...trial, queries: trial.queries.map((each) => ({ ...each, ...syntaxOf(each.query) })) };
 }
 
 function encrypt(bytes: Uint8Array, hash: string): Buffer {

@@ -21,7 +21,7 @@ const PLANNER_SETTINGS = `
   WHERE category = 'Query Tuning / Planner Cost Constants' AND name !~ '^jit'
     OR category ~ '^Query Tuning' AND setting <> boot_val
     OR name ~ '^${METHOD_PATTERN}[.]'
-    OR name = ANY ('{work_mem,shared_buffers,default_statistics_target,max_parallel_workers_per_gather}'::text[] || $1::text[])
+    OR name = ANY ('{work_mem,default_statistics_target,max_parallel_workers_per_gather}'::text[] || $1::text[])
   ORDER BY name`;
 
 /** @throws AdvisorError if two servers could give different answers. */
@@ -58,8 +58,7 @@ export function serverTraits({ versions, plannerSettings }: Provenance): Record<
     // The version number may be followed by the packager's name for its build, which is dropped.
     Postgres: versions.postgres.replace(/ .*/, ''),
     pgvector: versions.pgvector,
-    // A report lists shared_buffers, but no plan depends on it.
-    ...Object.fromEntries(Object.entries(plannerSettings).filter(([name]) => name !== 'shared_buffers')),
+    ...plannerSettings,
   };
 }
 

@@ -6,7 +6,8 @@ import { baseline, type Bars, type Candidate } from '../../project/index.js';
 import { identifier, type Column } from '../../sql/index.js';
 import { judgeAtSize } from '../verdict/at-size.js';
 import { isProjectError, type Build } from './build.js';
-import { measureOnHardVectors, type MeasuredCandidate } from './candidates.js';
+import { measureOnHardVectors } from './candidates.js';
+import type { MeasuredCandidate } from './results.js';
 import type { Runner } from './runner.js';
 import type { Trial } from './trial.js';
 

@@ -3,7 +3,7 @@ import { at, isOlderVersion, minBy, sum, uniqueBy, type AdvisorError } from '../
 import { countScopes, type Scale, type Slice, type Workload } from '../../corpus/index.js';
 import type { Query, SchemaHistory, Scope } from '../../postgres/index.js';
 import { baseline, type Bars, type Candidate, type Project } from '../../project/index.js';
-import { columnsIn, errorAt } from '../../sql/index.js';
+import { columnsIn, errorAt, type Catalog } from '../../sql/index.js';
 import { WIDTH_IS_COSTED_FROM } from '../growth/plan-cost.js';
 import { mayMeetBarsAt } from '../growth/ranges.js';
 import { askLivePlanner } from '../probe/live-plans.js';
@@ -29,6 +29,8 @@ export interface Trial {
   readonly queries: readonly QueryTrial[];
   /** How many times each of the candidate's DDL statements ran. */
   readonly ddlRuns: readonly number[];
+  /** The schema after that DDL. It is absent if the candidate has none. */
+  readonly catalog?: Catalog;
   readonly buildMs: number | null;
   /** How many rows the largest searched table has. */
   readonly rows: number;
@@ -121,6 +123,7 @@ export async function runTrial(
     // An index on a partitioned table has no storage of its own, so only the indexes of its partitions are counted.
     indexCount: indexes.filter(({ bytes }) => bytes > 0).length,
     ddlRuns: applied.runs,
+    catalog: candidate.ddl.length > 0 ? applied.catalog : undefined,
   };
   return { trial, problem, subjects };
 }

@@ -23,7 +23,8 @@ import type { Project } from '../../project/index.js';
 import { restorePlaceholders } from '../../sql/index.js';
 import type { SizeSweep } from '../growth/size-sweep.js';
 import { lacksVectorIndex, type StatementReview } from '../review/review.js';
-import type { MeasuredCandidate, Measurements } from '../runner/candidates.js';
+import type { Measurements } from '../runner/candidates.js';
+import type { MeasuredCandidate } from '../runner/results.js';
 import type { QueryTrial } from '../runner/trial.js';
 import { findUncommittedMigrations, schemaFindings, toFinding } from './findings.js';
 import { judge, type Judgement } from './judge.js';
@@ -106,7 +107,7 @@ export async function judgeAndReport(
     limits: describeLimits(corpora, scales, provenance),
     selfChecks: Object.entries(SELF_CHECKS).map(([name, description]) => ({ name, description })),
     timings,
-    provenance: { ...provenance, resumed: measurements.resumed },
+    provenance: { ...provenance, resumed: measurements.resumed, cached: measurements.cached },
   });
 }
 

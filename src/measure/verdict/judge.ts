@@ -18,7 +18,7 @@ import { errorAt } from '../../sql/index.js';
 import { usableIndexes, type StatementReview } from '../review/review.js';
 import type { FindingDraft, Miss } from '../rules/rule.js';
 import { recallHelp } from '../rules/slice/low-recall.js';
-import type { MeasuredCandidate } from '../runner/candidates.js';
+import type { MeasuredCandidate } from '../runner/results.js';
 import { unusedIndexError, type Trial } from '../runner/trial.js';
 import { judgeAtSize, RULE_FOR_SCORE, type SizeDoubt, type SizeJudgement } from './at-size.js';
 import {

@@ -19,7 +19,7 @@ import { PROBES_PER_ROUND } from '../../corpus/index.js';
 import { findUnwritable, type Traffic } from '../../project/index.js';
 import { isTypical } from '../probe/slice.js';
 import type { IndexReview } from '../review/index-use.js';
-import type { MeasuredCandidate } from '../runner/candidates.js';
+import type { MeasuredCandidate } from '../runner/results.js';
 import type { Trial } from '../runner/trial.js';
 import { sliceId, type JudgedSlice } from './findings.js';
 import type { Judgement } from './judge.js';

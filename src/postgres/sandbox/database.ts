@@ -25,6 +25,8 @@ export class Snapshot {
   constructor(
     private readonly image: DatabaseImage,
     private readonly supervisor: Supervisor,
+    /** A copy that is open already, and that the next call of `open` gets. */
+    private spare?: Connection,
   ) {}
 
   get host(): SandboxHost {
@@ -34,7 +36,7 @@ export class Snapshot {
   async open(): Promise<Database> {
     const connection = await this.supervisor.run(this, async () => {
       if (this.supervisor.closed.aborted) throw new SandboxClosedError();
-      const opened = await this.image.connect();
+      const opened = this.takeSpare() ?? (await this.image.connect(this.supervisor));
       this.supervisor.connections.add(opened);
       return opened;
     });
@@ -53,14 +55,23 @@ export class Snapshot {
     }
   }
 
-  discard(): Promise<void> {
-    return this.supervisor.run(this, () => this.image.discard());
+  async discard(): Promise<void> {
+    const spare = this.takeSpare();
+    if (spare) await new Database(spare, this.supervisor).close();
+    await this.supervisor.run(this, () => this.image.discard());
+  }
+
+  private takeSpare(): Connection | undefined {
+    const { spare } = this;
+    this.spare = undefined;
+    return spare;
   }
 }
 
 /** A session on a throwaway database, which can also be changed and copied. */
 export class Database implements Session {
   readonly transaction = { begin: 'BEGIN', rollback: 'ROLLBACK' };
+  private isHandedOver = false;
 
   constructor(
     private readonly connection: Connection,
@@ -90,7 +101,7 @@ export class Database implements Session {
   }
 
   get isOpen(): boolean {
-    return this.supervisor.connections.has(this.connection);
+    return !this.isHandedOver && this.supervisor.connections.has(this.connection);
   }
 
   get isAlone(): boolean {
@@ -146,8 +157,20 @@ export class Database implements Session {
     return new Snapshot(image, this.supervisor);
   }
 
+  /**
+   * Takes a snapshot, and hands this database over as its first copy, which saves starting one. The session goes with
+   * it, so none of the user's scripts may have run in it.
+   */
+  async intoSnapshot(): Promise<Snapshot> {
+    await this.send({ text: 'DISCARD ALL' });
+    const image = await this.supervised(() => this.connection.capture());
+    this.isHandedOver = true;
+    return new Snapshot(image, this.supervisor, this.connection);
+  }
+
   /** Drops the database, even in the middle of a statement. */
   async close(): Promise<void> {
+    if (this.isHandedOver) return;
     // The connection stays registered while it waits at the gate, so that a sandbox that closes meanwhile destroys it.
     await this.supervisor.run(this, async () => {
       if (this.supervisor.connections.delete(this.connection)) await this.connection.destroy();

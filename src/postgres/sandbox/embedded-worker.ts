@@ -18,6 +18,7 @@ export interface WorkerStart {
   readonly module: object;
   /** The paths of the extensions' archives. */
   readonly bundles: readonly string[];
+  readonly bufferBytes: number;
 }
 
 export type WorkerCommand =
@@ -38,14 +39,19 @@ const onDemand: Extension = {
 };
 if (!parentPort) throw new Error('this file runs only as a worker thread');
 const messages = on(parentPort, 'message');
-const [{ dataDir, module, bundles }] = (await messages.next()).value as [WorkerStart];
+const [{ dataDir, module, bundles, bufferBytes }] = (await messages.next()).value as [WorkerStart];
 const contrib = Object.fromEntries(bundles.map((file) => [file, pathToFileURL(file)]));
 const database = await PGlite.create({
   extensions: { ...contrib, vector, onDemand },
   loadDataDir: dataDir,
   pgliteWasmModule: module,
-  // With -O, a table could be created in pg_catalog, which a real server refuses.
-  startParams: PGlite.defaultStartParams.filter((flag) => flag !== '-O'),
+  startParams: [
+    // With -O, a table could be created in pg_catalog, which a real server refuses.
+    ...PGlite.defaultStartParams.filter((flag) => flag !== '-O'),
+    `--shared_buffers=${Math.ceil(bufferBytes / 1024)}kB`,
+    // Used WAL segments are removed and not kept for later, so that snapshots do not carry them.
+    '--wal_recycle=off',
+  ],
   // A WAL segment of the default 16 MB would make up two thirds of every snapshot.
   initDbStartParams: ['--wal-segsize=1'],
 });

@@ -21,7 +21,7 @@ const { resolve } = createRequire(import.meta.url);
 const WASM_FILE = resolve('@electric-sql/pglite/pglite.wasm');
 
 /** Raise this number when the worker prepares a new database differently, so that old cache files are not used. */
-const CACHE_FORMAT = 2;
+const CACHE_FORMAT = 3;
 
 /** Postgres is compiled once, so that every thread shares the machine code that V8 has optimised so far. */
 let wasmModule: Promise<object> | undefined;
@@ -72,13 +72,17 @@ function createImage(
   onInitdb?: (dataDir: Blob) => void,
 ): DatabaseImage {
   return {
-    connect: () => Promise.resolve(startWorker(loadDataDir(), onInitdb)),
+    connect: ({ bufferBytes }) => Promise.resolve(startWorker(loadDataDir(), bufferBytes, onInitdb)),
     discard: () => Promise.resolve(),
   };
 }
 
 /** Returns at once, so that the thread loads its code while this one reads the WebAssembly and the data directory. */
-function startWorker(loading: Promise<Blob | undefined>, onInitdb?: (dataDir: Blob) => void): Connection {
+function startWorker(
+  loading: Promise<Blob | undefined>,
+  bufferBytes: number,
+  onInitdb?: (dataDir: Blob) => void,
+): Connection {
   // The environment is empty so that PG* variables, which are meant for a real server, cannot affect the
   // worker's client.
   const worker = new Worker(WORKER, { env: {}, execArgv: [] });
@@ -106,7 +110,7 @@ function startWorker(loading: Promise<Blob | undefined>, onInitdb?: (dataDir: Bl
   wasmModule ??= readFile(WASM_FILE).then((bytes) => WebAssembly.compile(bytes));
   const started = Promise.all([wasmModule, loading, listContribBundles()])
     .then(async ([module, dataDir, bundles]) => {
-      worker.postMessage({ module, dataDir, bundles } satisfies WorkerStart);
+      worker.postMessage({ module, dataDir, bundles, bufferBytes } satisfies WorkerStart);
       if (!dataDir) onInitdb?.((await post({ kind: 'dump' })) as Blob);
     })
     .catch((error: unknown) => fail(messageOf(error)));

@@ -9,7 +9,7 @@ import { startCluster } from './cluster.js';
 import { Snapshot } from './database.js';
 import { startEmbedded } from './embedded.js';
 import { startServerEngine } from './server-engine.js';
-import { Supervisor, TimingGate } from './supervisor.js';
+import { Supervisor, TimingGate, type SandboxHost } from './supervisor.js';
 
 export interface SandboxOptions {
   readonly server?: string;
@@ -39,7 +39,7 @@ export interface Engine {
 
 /** An engine's frozen copy of a database. Each connection gets a new database that starts from it. */
 export interface DatabaseImage {
-  connect(): Promise<Connection>;
+  connect(host: Pick<SandboxHost, 'bufferBytes'>): Promise<Connection>;
   discard(): Promise<void>;
 }
 

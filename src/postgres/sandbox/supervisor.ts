@@ -12,10 +12,12 @@ export interface SandboxHost {
   readonly timeoutMs: number;
   /** The maintenance_work_mem of an index build. */
   readonly buildMemoryBytes: number;
+  /** The shared_buffers of an embedded database. A server keeps its own. */
+  readonly bufferBytes: number;
   /** Aborts when the sandbox closes. */
   readonly closed: AbortSignal;
   /** Raises the limits of later statements and sessions. It never changes a time limit that the user gave. */
-  raiseLimits(needs: { readonly timeoutMs?: number; readonly buildMemoryBytes?: number }): void;
+  raiseLimits(needs: Partial<Pick<SandboxHost, 'timeoutMs' | 'buildMemoryBytes' | 'bufferBytes'>>): void;
 }
 
 export const MAX_TIMEOUT_SECONDS = 86_400;
@@ -25,6 +27,8 @@ const DEFAULT_TIMEOUT_MS = 600_000;
  * the embedded engine has only 2 GiB in all.
  */
 const BUILD_MEMORY_BYTES = { server: 2000 * 2 ** 20, embedded: 2 ** 30 };
+/** PGlite clears all of its buffers when it starts, so a database gets only as many as its rows need. */
+const BUFFER_BYTES = { least: 8 * 2 ** 20, most: 128 * 2 ** 20 };
 
 /** Keeps track of a sandbox's connections, and times and limits each call to them. */
 export class Supervisor implements SandboxHost {
@@ -33,6 +37,7 @@ export class Supervisor implements SandboxHost {
   readonly isShared: boolean;
   timeoutMs: number;
   buildMemoryBytes: number;
+  bufferBytes = BUFFER_BYTES.least;
   /** Time spent waiting for Postgres so far, summed over all sessions. */
   postgresMs = 0;
 
@@ -47,7 +52,9 @@ export class Supervisor implements SandboxHost {
     this.buildMemoryBytes = BUILD_MEMORY_BYTES[engine];
   }
 
-  raiseLimits({ timeoutMs = 0, buildMemoryBytes = 0 }: Parameters<SandboxHost['raiseLimits']>[0]): void {
+  raiseLimits(needs: Parameters<SandboxHost['raiseLimits']>[0]): void {
+    const { timeoutMs = 0, buildMemoryBytes = 0, bufferBytes = 0 } = needs;
+    this.bufferBytes = Math.max(this.bufferBytes, Math.min(BUFFER_BYTES.most, bufferBytes));
     const seconds = Math.min(MAX_TIMEOUT_SECONDS, Math.ceil(timeoutMs / 1000));
     this.timeoutMs = this.options.timeoutMs ?? Math.max(this.timeoutMs, 1000 * seconds);
     if (this.engine === 'server') this.buildMemoryBytes = Math.max(this.buildMemoryBytes, buildMemoryBytes);
