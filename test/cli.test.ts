@@ -29,7 +29,7 @@ onEachEngine('advisor evaluate', (engine) => {
       const env = { PGHOST: root, DATABASE_URL: `postgres:///x?host=${root}` };
       const { status, stdout, stderr } = await evaluate(
         join(root, 'migrations'),
-        ['--config', '../advisor.yaml', '--format', 'json'],
+        ['--config', '../advisor.yaml', '--format', 'json', '--verbose'],
         { env },
       );
       const report = JSON.parse(stdout);
@@ -81,7 +81,7 @@ onFastestEngine('advisor evaluate', (engine) => {
     inFolder(projectFiles(), async (root) => {
       const { status, stdout } = await evaluate(root);
       expect(status).toBe(1);
-      expect(stdout).toContain('Nothing passes');
+      expect(stdout).toMatch(/gets\s+\d+\s+of\s+\d+\s+rows[^]*No fix was tried[^]*\n {4}advisor suggest\n/);
     }));
 
   test('exits 2 with the place, the cause and the fix, and no password or stack trace', () =>

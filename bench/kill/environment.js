@@ -62,7 +62,7 @@ class Environment {
 
   /** Starts the command, in a process group of its own. */
   start(args) {
-    const child = spawn(process.execPath, [CLI, ...args, '--server', this.urlOf('production')], {
+    const child = spawn(process.execPath, [CLI, ...args, '--verbose', '--server', this.urlOf('production')], {
       cwd: this.root,
       env: { ...process.env, TMPDIR: this.temp, ADVISOR_CACHE_DIR: this.cache },
       detached: true,

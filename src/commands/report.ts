@@ -3,18 +3,17 @@ import { existsSync } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import { basename, dirname, extname, join, resolve } from 'node:path';
 import {
+  count,
   isDeeperThan,
   LIMITS,
-  list,
   overLimit,
-  shellFlags,
   type AuditReport,
   type Report,
   type StoredReport,
 } from '../core/index.js';
 import { errorIn, readText } from '../project/index.js';
 import {
-  canBeGenerated,
+  afterEvaluation,
   diffReports,
   formatHtml,
   formatReport,
@@ -22,9 +21,10 @@ import {
   REPORT_FORMATS,
   withKind,
   type DiffReport,
-  type TextOptions,
+  type FormatOptions,
+  type NextStep,
 } from '../report/index.js';
-import { EXIT_CODE, runCliCommand, type CliCommand } from './cli/command.js';
+import { EXIT_CODE, invocationFrom, runCliCommand, type CliCommand } from './cli/command.js';
 import { addSharedFlags, type SharedFlags } from './cli/options.js';
 import { detectDisplay } from './cli/output.js';
 import { checkWritable, writeFileSet } from './write-files.js';
@@ -56,11 +56,11 @@ export const reportCommand: CliCommand = {
   ],
   configure(command, signal) {
     addSharedFlags(command, { formats: STORED_FORMATS });
-    // This command reads no config and starts no Postgres, so only --format applies.
-    for (const option of command.options) option.hideHelp(option.name() !== 'format');
+    // This command reads no config and starts no Postgres, so only --format and --verbose apply.
+    for (const option of command.options) option.hideHelp(!['format', 'verbose'].includes(option.name()));
     command
       .argument('<file>', 'a report.json, or its folder')
-      .argument('[later]', 'a second one, to compare with the first slice by slice')
+      .argument('[later]', 'a second one, to compare with the first')
       .option('--out <file>', 'write there and not to stdout; without --format, its ending sets that')
       .action((file: string, later: string | undefined, flags: ReportFlags) => {
         const isFormatGiven = command.getOptionValueSource('format') !== 'default';
@@ -150,35 +150,28 @@ export function checkReportFolder({ config, out }: ReportFolderFlags): void {
   else if (existsSync(config)) checkWritable(join(dirname(config), 'reports'), []);
 }
 
-/** Writes the report, tells the user what was written and what to run next, and returns the exit code. */
+/** Writes the report, tells the user what was written, and returns the exit code. */
 export async function storeReport(
   report: Report,
-  { config, out, migration = true }: ReportFolderFlags & { readonly migration?: boolean },
-  otherFiles: readonly string[] = [],
+  flags: ReportFolderFlags & { readonly migration?: boolean; readonly format: string },
+  candidateFiles: readonly string[] = [],
 ): Promise<number> {
-  const files = await writeReport(report, out ?? join(dirname(config), 'reports', report.id));
-  process.stderr.write(`\nWrote ${oneLine(list([...otherFiles, ...files]))}\n`);
-  const { candidate } = report.recommendation;
-  const ownConfig = config === 'advisor.yaml' ? undefined : config;
-  const sameChoice = migration ? [] : ['--no-migration'];
-  if (canBeGenerated(report)) {
-    const command = [
-      'advisor generate',
-      ...sameChoice,
-      ...shellFlags({ config: ownConfig, report: out }),
-    ].join(' ');
+  const folder = flags.out ?? join(dirname(flags.config), 'reports', report.id);
+  await writeReport(report, folder);
+  const [first] = candidateFiles;
+  if (first !== undefined) {
     process.stderr.write(
-      `For ${migration ? 'the migration' : "the application's changes"}, run: ${oneLine(command)}\n`,
+      `Wrote ${count(candidateFiles.length, 'candidate file')} to ${oneLine(dirname(first))}\n`,
     );
-    if (report.recommendation.changes.includes('per-scope-index')) {
-      process.stderr.write("With --url and production's address, it names the scopes that get an index.\n");
-    }
   }
-  if (candidate === null && report.kind === 'evaluate') {
-    const command = ['advisor suggest', ...sameChoice, ...shellFlags({ config: ownConfig })].join(' ');
-    process.stderr.write(`To search for a fix, run: ${oneLine(command)}\n`);
-  }
-  return candidate === null ? EXIT_CODE.no : EXIT_CODE.yes;
+  process.stderr.write(`Wrote ${oneLine(join(folder, 'report.html'))}, .md and .json\n`);
+  if (flags.format !== 'text') printNextStep(afterEvaluation(report, invocationFrom(flags)));
+  return report.recommendation.candidate === null ? EXIT_CODE.no : EXIT_CODE.yes;
+}
+
+/** Gives the next command on stderr, for when stdout holds a format that a program reads. */
+export function printNextStep({ purpose, command }: NextStep): void {
+  process.stderr.write(`Next, ${purpose}: ${oneLine(command)}\n`);
 }
 
 function runReportCommand(
@@ -190,7 +183,7 @@ function runReportCommand(
 ): Promise<void> {
   const { out } = flags;
   const writeOptions = { what: 'the report', help: 'name a file that can be written, with --out' };
-  const render = async (result: StoredReport | AuditReport | DiffReport, text: TextOptions) =>
+  const render = async (result: StoredReport | AuditReport | DiffReport, text: FormatOptions) =>
     format === 'html' ? formatHtml(result) : formatReport(result, format, text);
   return runCliCommand(flags, signal, {
     work: async () => {
@@ -202,11 +195,12 @@ function runReportCommand(
         ? readAnyReport(file)
         : diffReports(await readReport(file), await readReport(later));
     },
+    invocation: () => ({ report: later ?? file }),
     render: (result, text) => (out === undefined ? render(result, text) : ''),
     finish: async (result) => {
       if (out === undefined) return EXIT_CODE.yes;
       // A file gets no colour and no limit on width, whatever the environment says.
-      const text = await render(result, detectDisplay({}, {}));
+      const text = await render(result, { ...detectDisplay({}, {}), verbose: flags.verbose });
       await writeFileSet(dirname(out), { [basename(out)]: text }, writeOptions);
       process.stderr.write(`Wrote ${oneLine(out)}\n`);
       return EXIT_CODE.yes;

@@ -131,6 +131,7 @@ export {
   commandWords,
   configFlag,
   count,
+  describeScore,
   didYouMean,
   escapeRegExp,
   formatBytes,

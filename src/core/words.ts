@@ -20,6 +20,14 @@ export function hundredths(value: number): number {
   return Math.floor(value * 100 + 1e-6);
 }
 
+/** Says in plain words what a search with this score gets, such as "45% of its rows" or "all of the 10 nearest rows". */
+export function describeScore(score: 'fill' | 'recall', value: number, k?: number): string {
+  const percent = hundredths(value);
+  const share = percent >= 100 ? 'all' : value === 0 ? 'none' : `${percent}%`;
+  if (score === 'fill') return `${share} of its rows`;
+  return `${share} of the ${k === undefined || k === 1 ? '' : `${formatInteger(k)} `}nearest rows`;
+}
+
 /** Writes items as "a, b and c". */
 export function list(items: readonly string[]): string {
   const last = items.at(-1) ?? '';

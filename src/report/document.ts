@@ -1,9 +1,9 @@
-// The description of a result, from which both the terminal's text and Markdown are printed. Each kind of
-// report has one function in describe/ that makes it. All text in it is plain, and the printers escape it.
+// The description of a result, from which both the terminal's text and Markdown are printed. Each kind of report has
+// a summary in summary/, and may have details in describe/. All text in it is plain, and the printers escape it.
 import type { Finding } from '../core/index.js';
 
 /**
- * The terminal gets the short form of a report, and Markdown the long form. A description marks what only
+ * `--verbose` gets the short form of a report's details, and Markdown the long form. A description marks what only
  * one form shows as `isLong && block` or `!isLong && block`.
  */
 export interface DocumentForm {
@@ -11,7 +11,7 @@ export interface DocumentForm {
 }
 
 export interface ReportDocument {
-  /** The verdict. Markdown opens with it, and the terminal ends with it, next to the user's prompt. */
+  /** The summary. Markdown opens with it, and the terminal ends with it, next to the user's prompt. */
   readonly conclusion?: DocumentContent;
   readonly body: DocumentContent;
 }
@@ -22,14 +22,16 @@ export type DocumentContent = DocumentBlock | false | undefined | readonly Docum
 export type DocumentBlock =
   | ReturnType<(typeof TEXT_BLOCKS)[keyof typeof TEXT_BLOCKS]>
   | { readonly type: 'details'; readonly title: string; readonly content: DocumentContent }
-  | { readonly type: 'group'; readonly content: DocumentContent };
+  | { readonly type: 'group' | 'overflow'; readonly content: DocumentContent };
 
 /** Makes the blocks that hold no other blocks. */
 const TEXT_BLOCKS = {
   heading: (level: 1 | 2, text: string, style?: TerminalStyle) =>
     ({ type: 'heading', level, text, style }) as const,
-  paragraph: (text: string, look?: ParagraphLook) => ({ type: 'paragraph', text, ...look }) as const,
-  list: (items: readonly string[]) => ({ type: 'list', items }) as const,
+  paragraph: (text: string, look?: ParagraphLook) => ({ type: 'paragraph', text, ...look }) as ParagraphBlock,
+  /** A remark about the command line, which Markdown leaves out. */
+  hint: (text: string) => ({ type: 'paragraph', text, style: 'dim', isHint: true }) as ParagraphBlock,
+  list: (items: readonly string[], look?: ListLook) => ({ type: 'list', items, ...look }) as const,
   caveats: (items: readonly string[]) => ({ type: 'caveats', items }) as const,
   code: (language: string, text: string) => ({ type: 'code', language, text }) as const,
   table: (table: StyledTable) => ({ type: 'table', ...table }) as const,
@@ -45,7 +47,21 @@ export const doc = {
   details: (title: string, content: DocumentContent): DocumentBlock => ({ type: 'details', title, content }),
   /** Blocks that the terminal prints with no blank line between them. */
   group: (...content: DocumentContent[]): DocumentBlock => ({ type: 'group', content }),
+  /** Text that the user must copy or act on. A summary keeps it whole, even if it runs over the screen. */
+  overflow: (...content: DocumentContent[]): DocumentBlock => ({ type: 'overflow', content }),
 };
+
+interface ParagraphBlock extends ParagraphLook {
+  readonly type: 'paragraph';
+  readonly text: string;
+  readonly isHint?: boolean;
+}
+
+/** How the terminal sets a list's items. */
+interface ListLook {
+  readonly isIndented?: boolean;
+  readonly isBulleted?: boolean;
+}
 
 interface ParagraphLook {
   readonly style?: TerminalStyle;

@@ -2,6 +2,7 @@
 import {
   BASELINE,
   count,
+  describeScore,
   formatBytes,
   formatDuration,
   formatInteger,
@@ -25,11 +26,18 @@ import { oneLine, type TextTable } from './document.js';
 export const SCORE_NAMES = ['recall', 'fill'] as const;
 export type ScoreName = (typeof SCORE_NAMES)[number];
 
-export const CANDIDATE_TABLE_KEY =
-  'recall and fill: worst slice of the worst build. if flipped: the worst fill with the vector index forced.';
+export const SCORES_KEY =
+  'recall: the share of the nearest rows that came back. fill: the share of the rows asked for that came back.';
+
+export const WORK_KEY = 'work: the cost of one search, in about microseconds.';
+
+export const CANDIDATE_TABLE_KEY = `${SCORES_KEY} Both are of the worst kind of search in the worst build. on index: the fill if Postgres uses the vector index. ${WORK_KEY}`;
+
+export const SLICE_KEY =
+  'A slice is one kind of search on one set of rows. In a "crowded scope", nearer rows of other tenants hide the right ones. A "near" query is like the tenant\'s own rows, and a "far" one is not.';
 
 export const PRICE_TABLE_KEY =
-  "At the size of the corpus. insert: the buffers that a written row touches, against the baseline's. planning and locks: for one query. safe up to: projected, for an index for each scope.";
+  "On the rows that were measured. insert: the pages that writing a row touches, against today's. planning and locks: for one query. safe up to: how many tenants can have an index of their own.";
 
 const SLICE_HEADER = [
   'slice',
@@ -49,9 +57,9 @@ const SLICE_HEADER = [
 ];
 
 export const AT_SIZE_TABLE_KEY =
-  'Verdicts go by the low end of each range, and candidates are ranked by this work. holds up to: the largest table at which the low ends meet the bars.';
+  'Verdicts go by the low end of each range, and candidates are ranked by this work. holds up to: the largest table at which it still passes.';
 
-const EVIDENCE_NAMES: Record<Evidence, string> = {
+export const EVIDENCE_NAMES: Record<Evidence, string> = {
   generated: 'generated rows',
   script: "your script's rows",
   file: "your file's rows",
@@ -59,32 +67,46 @@ const EVIDENCE_NAMES: Record<Evidence, string> = {
   production: 'your database',
 };
 
-export function recommendationHeadline({ recommendation: { candidate, proven } }: Report): string {
-  if (candidate === null) return 'Nothing passes';
+export function recommendationHeadline({
+  kind,
+  candidates,
+  recommendation: { candidate, proven },
+}: Report): string {
+  if (candidate === null) {
+    if (kind === 'suggest') return 'No fix was found';
+    return candidates.length > 1
+      ? 'No candidate passes'
+      : 'No fix was tried, since there are no candidate files';
+  }
   return `Recommended${proven === false ? ', but unproven' : ''}: ${candidate === BASELINE ? 'no change' : candidate}`;
 }
 
 /** The sentences that follow the reason for a recommendation: how far it holds, and what else would be worth having. */
 export function recommendationNotes(report: Report): string[] {
+  const winner = report.candidates.find(({ name }) => name === report.recommendation.candidate);
+  return [...(winner ? describeAtSize(winner, report) : []), ...recommendationOptions(report)];
+}
+
+/** Says what stands in the recommendation's way, what would be better, and how to settle what is unproven. */
+export function recommendationOptions(report: Report, { isBrief = false } = {}): string[] {
   const { candidate, cheaper, toSettle, upgrade, alternative } = report.recommendation;
   const find = (name: string | null | undefined) => report.candidates.find((each) => each.name === name);
   const winner = find(candidate);
   const rival = find(cheaper);
   const share = (rival?.atSize?.work ?? 0) / (winner?.atSize?.work ?? 1);
   return [
-    winner ? describeAtSize(winner, report) : [],
     winner?.unwritable === undefined
       ? []
       : `It has to be applied by hand. advisor generate cannot write it, since ${winner.unwritable}.`,
     rival
-      ? `${rival.name} would do ${share.toFixed(2)} times the work, but it is unproven: ${rival.reason}.`
+      ? `${rival.name} would cost ${share.toFixed(2)} times as much, but it is unproven${isBrief ? '' : `: ${rival.reason}`}.`
       : [],
     toSettle ? `To settle that, ${toSettle}.` : [],
     upgrade
       ? `An upgrade to pgvector ${upgrade.pgvector} would be the better fix: ${upgrade.candidate} would then be recommended.`
       : [],
     alternative
-      ? `The alternative is ${alternative.candidate}, which passes with ${alternative.workRatio.toFixed(2)} times the work, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
+      ? `The alternative is ${alternative.candidate}, which passes at ${alternative.workRatio.toFixed(2)} times the cost, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
       : [],
   ].flat();
 }
@@ -96,15 +118,26 @@ export function canBeGenerated({ candidates, recommendation: { candidate, change
   return changes.length > 0 && unwritable === undefined && !changes.includes('partition');
 }
 
+/** The same as `describeExpectation`, for a place that does not say elsewhere which rows were measured. */
+export function describeAtSize(candidate: CandidateReport, report: Report): string[] {
+  const { evidence } = report;
+  const text = evidence && describeExpectation(candidate, report, `, going by ${EVIDENCE_NAMES[evidence]}`);
+  return text ? [text] : [];
+}
+
 /** Says what to expect of a candidate in production, and to what size. A report of the first release does not know. */
-export function describeAtSize({ atSize }: CandidateReport, { judgedRows, evidence }: Report): string[] {
-  if (!atSize || judgedRows === undefined || evidence === undefined) return [];
+export function describeExpectation(
+  { atSize }: CandidateReport,
+  { judgedRows, bars }: Report,
+  source = '',
+): string | undefined {
+  if (!atSize || judgedRows === undefined) return undefined;
   const { recall, fill, holdsUpTo } = atSize;
-  const expected = `At ${count(judgedRows, 'row')}, going by ${EVIDENCE_NAMES[evidence]}, expect recall ${formatRange(recall)} and fill ${formatRange(fill)}.`;
-  if (holdsUpTo === null) return [`${expected} No growth makes it miss the bars.`];
-  return [
-    holdsUpTo > 0 ? `${expected} Past about ${count(holdsUpTo, 'row')}, it may miss the bars.` : expected,
-  ];
+  const atLeast = (score: ScoreName, { low, high }: ScoreRange) =>
+    `${low > 0 && formatScore(low) !== formatScore(high) ? 'at least ' : low === 0 && high > 0 ? 'as few as ' : ''}${describeScore(score, low, bars.k)}`;
+  const expected = `At ${count(judgedRows, 'row')}${source}, expect a search to get ${atLeast('fill', fill)}, and ${atLeast('recall', recall)}.`;
+  if (holdsUpTo === null) return `${expected} That holds at any size.`;
+  return holdsUpTo > 0 ? `${expected} Past about ${count(holdsUpTo, 'row')}, it may fail.` : expected;
 }
 
 /** The table has a row for each candidate that was measured. Its first title says what the figures are about. */
@@ -142,7 +175,7 @@ export function describeBars({ bars: { k, recall, fill, p95Ms } }: Report): stri
 }
 
 export function candidateTable({ candidates }: Report, { hasReasons }: { hasReasons: boolean }): TextTable {
-  const titles = ['candidate', 'verdict', 'recall', 'fill', 'if flipped', 'p95', 'work', 'indexes', 'build'];
+  const titles = ['candidate', 'verdict', 'recall', 'fill', 'on index', 'p95', 'work', 'indexes', 'build'];
   return {
     header: hasReasons ? [...titles, 'why'] : titles,
     rows: candidates.map((each) => [

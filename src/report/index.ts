@@ -15,6 +15,8 @@ export {
   type AnyReport,
   type AuditFormat,
   type CheckFormat,
+  type FormatOptions,
   type ReportFormat,
 } from './format.js';
+export { afterAudit, afterEvaluation, type Invocation, type NextStep } from './summary/next.js';
 export { clipToWidth, printable, Terminal, type TextOptions } from './terminal.js';

@@ -9,6 +9,20 @@ import {
   type ReportDocument,
   type TextTable,
 } from './document.js';
+import { shorten, type Cuts } from './shorten.js';
+
+/** GitHub allows 65,536 characters in a comment. This leaves room for the marker by which the action finds its comment again. */
+export const MAX_COMMENT_LENGTH = 64_000;
+
+/** These are tried in order until a document fits in a comment. */
+const COMMENT_CUTS: readonly Cuts[] = [
+  { items: 400, text: 4000, code: 30_000 },
+  { items: 100, text: 2000, code: 10_000 },
+  { items: 25, text: 1000, code: 4000 },
+  { items: 5, text: 300, code: 1000 },
+];
+/** What is left of a summary when nothing else fits, however much escaping adds. */
+const LAST_CUTS: Cuts = { items: 1, text: 100, code: 200 };
 
 const SYNTAX = /[\\`*[\]<>|~&$]|(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|^[#+-]|(?<=^\d+)[.)](?= )/gu;
 /** On GitHub, `@name` notifies a user and `#12` links an issue. A backslash stops neither, but a zero-width space does. */
@@ -18,6 +32,24 @@ const SIGNED_NUMBER = /^[-+][\d.,]*$/;
 
 export function printMarkdown({ conclusion, body }: ReportDocument): string {
   return `${printContent([conclusion, body])}\n`;
+}
+
+/** Prints a document so that it fits in a comment on a pull request. The details are cut before the summary is. */
+export function printComment(document: ReportDocument): string {
+  const { conclusion, body } = document;
+  const attempts = [
+    () => document,
+    ...COMMENT_CUTS.map((cuts) => () => ({ conclusion, body: shorten(body, cuts) })),
+    ...COMMENT_CUTS.map((cuts) => () => ({
+      conclusion: shorten(conclusion, cuts),
+      body: shorten(body, cuts),
+    })),
+  ];
+  for (const attempt of attempts) {
+    const text = printMarkdown(attempt());
+    if (text.length <= MAX_COMMENT_LENGTH) return text;
+  }
+  return printMarkdown({ body: shorten(conclusion, LAST_CUTS) });
 }
 
 /** Escapes text for a paragraph, a heading or a table cell. Leading spaces could hide a marker, or start a code block. */
@@ -39,10 +71,12 @@ function printBlock(block: DocumentBlock): string {
     case 'heading':
       return `${'#'.repeat(block.level)} ${escapeMarkdown(block.text)}`;
     case 'paragraph':
+      if (block.isHint || block.text === '') return '';
       return block.isSmall ? `<sub>${escapeMarkdown(block.text)}</sub>` : escapeMarkdown(block.text);
     case 'list':
-    case 'caveats':
       return block.items.map((item) => `- ${escapeMarkdown(item)}`).join('\n');
+    case 'caveats':
+      return block.items.map((item) => `- **Caveat:** ${escapeMarkdown(item)}`).join('\n');
     case 'code':
       return block.text && codeBlock(block.language, block.text);
     case 'table':
@@ -56,6 +90,7 @@ function printBlock(block: DocumentBlock): string {
       return content && `<details><summary>${block.title}</summary>\n\n${content}\n\n</details>`;
     }
     case 'group':
+    case 'overflow':
       return printContent(block.content);
   }
 }

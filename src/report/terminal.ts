@@ -52,12 +52,15 @@ export class Terminal {
         return this.paint(block.style ?? 'bold', this.paragraph(block.text));
       case 'paragraph':
         return this.paint(block.style, this.paragraph(block.text, block.isIndented ? GAP : ''));
-      case 'list':
-        return block.items.map((item) => this.paragraph(item, GAP).trimStart()).join('\n');
+      case 'list': {
+        const lead = block.isBulleted ? '- ' : block.isIndented ? GAP : '';
+        const indent = block.isIndented ? `${GAP} ` : GAP;
+        return block.items.map((item) => lead + this.paragraph(item, indent).trimStart()).join('\n');
+      }
       case 'caveats':
         return block.items
-          .map((item) => `${this.paint('yellow', 'caveat')}\n${this.paragraph(item, GAP)}`)
-          .join('\n\n');
+          .map((item) => this.wrap(`${this.paint('yellow', 'Caveat:')} ${oneLine(item)}`, GAP).trimStart())
+          .join('\n');
       case 'code':
         return this.code(block.text);
       case 'table':
@@ -68,6 +71,8 @@ export class Terminal {
         return this.group([doc.heading(2, block.title), block.content]);
       case 'group':
         return this.group(block.content);
+      case 'overflow':
+        return this.print({ body: block.content }).slice(0, -1);
     }
   }
 
@@ -82,8 +87,12 @@ export class Terminal {
   }
 
   private paragraph(text: string, indent = ''): string {
+    return this.wrap(oneLine(text), indent);
+  }
+
+  private wrap(escaped: string, indent: string): string {
     const width = this.options.proseWidth ?? this.options.width;
-    return wrapAnsi(oneLine(text), width - indent.length).replace(/^/gm, indent);
+    return escaped && wrapAnsi(escaped, width - indent.length).replace(/^/gm, indent);
   }
 
   /** Code is never wrapped, because users copy it. */

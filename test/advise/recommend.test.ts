@@ -25,7 +25,7 @@ test('the least work wins, and the loser is told by how much', () => {
     BARS,
   );
   expect(recommendation).toMatchObject({ candidate: 'many', changes: ['per-scope-index'] });
-  expect(reasons.get('set')).toBe('it does 1.26 times the work of many');
+  expect(reasons.get('set')).toBe('a search costs 1.26 times as much as with many');
 });
 
 test('within 25%, the simpler change wins', () => {
@@ -61,7 +61,7 @@ test.each(['flaky', 'ineligible', 'fail'])(
 
 test('a pass that rests on a waiver says so', () => {
   const waived = entry('baseline', 'pass', 10, [], { fill: 0.48 });
-  expect(recommend([waived], BARS).recommendation.reason).toBe('it meets every bar that is not waived');
+  expect(recommend([waived], BARS).recommendation.reason).toBe('it passes, apart from what is waived');
 });
 
 test('a pass wins over an unproven candidate, which is named if it would be cheaper', () => {
@@ -118,7 +118,7 @@ test('a change that generate can write beats a cheaper one that it cannot, which
   );
   expect(recommendation).toMatchObject({
     candidate: 'exact',
-    reason: 'leaving aside what advisor generate cannot write, it meets every bar, with the least work',
+    reason: 'leaving aside what advisor generate cannot write, it passes, at the lowest cost for a search',
     alternative: { candidate: 'partitions', unwritable: 'it moves rows', workRatio: 0.25 },
   });
   expect(reasons.get('partitions')).toBe('advisor generate cannot write it, since it moves rows');

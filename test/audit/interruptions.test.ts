@@ -121,7 +121,8 @@ describe.skipIf(!pgBin)('an audit', () => {
       await sendSearches(live);
       const start = server().readLog().length;
       const report = await whileHolding(live, '', async (migration) => {
-        const onProgress = (message) => message.startsWith('probing') && void migration.query('LOCK chunks');
+        const onProgress = (message) =>
+          message.startsWith('searching') && void migration.query('LOCK chunks');
         const auditing = audit({ url: live.url(), names: true, onProgress });
         await until(() => server().readLog().includes('canceling statement due to lock timeout', start));
         await migration.query('COMMIT');

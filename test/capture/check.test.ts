@@ -28,7 +28,7 @@ test.skipIf(lacksLibraries({ language: 'node' }))(
       expect([report.outcome, errorsOf(report)]).toEqual(['fail', ['order-not-indexable']]);
       expect(findingFor(report, 'capture-stale').message).toContain('has changed articles_by_org_id');
       for (const format of ['text', 'markdown']) {
-        expect(formatReport(report, format)).toMatch(
+        expect(formatReport(report, format, { verbose: true })).toMatch(
           /In the base\n.*order by "articles"."embedding" <=> \$3 limit[^]*With this change\n.*order by 1 - \(/,
         );
       }

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { GitHub, upsertComment } from '../../src/commands/check/action/comment.js';
 import { range } from '../../src/core/collections.js';
-import { MAX_COMMENT_LENGTH } from '../../src/report/describe/check.js';
+import { MAX_COMMENT_LENGTH } from '../../src/report/markdown.js';
 import { BOT, PERSON, withGitHub } from '../support/github.js';
 
 /** `waits` gets the seconds that it would have waited. */

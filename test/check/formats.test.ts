@@ -8,7 +8,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { range } from '../../src/core/collections.js';
 import { formatReport } from '../../src/index.js';
 import { renderAnnotations } from '../../src/report/ci/annotations.js';
-import { MAX_COMMENT_LENGTH } from '../../src/report/describe/check.js';
+import { MAX_COMMENT_LENGTH } from '../../src/report/markdown.js';
 import { advisor, flagsFor, ROOT } from '../support/cli.js';
 import { checkChange, edit, inRepository, inStatement, migration, NEXT, project } from '../support/git.js';
 import { containing } from '../support/project.js';
@@ -175,7 +175,7 @@ describe('the command', () => {
       const { status, stdout, stderr } = await run(root, '--out', 'out');
       expect([status, stderr.includes('::')]).toEqual([1, false]);
       expect(stdout).toMatch(
-        /crowded scope +0\.00 > 1\.00.*error {2}index-dropped.*\nFailed: 1 new error, 1 warning\n/s,
+        /^Failed: 1 new error, 1 warning\n.*error {2}index-dropped.*\n {4}advisor check --base /s,
       );
       expect(readdirSync(join(root, 'out'))).toEqual(['check.json', 'check.md', 'check.sarif', 'check.xml']);
     }));

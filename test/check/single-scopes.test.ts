@@ -33,7 +33,9 @@ describe('check is red for', () => {
     expect(summaryOf(report)).toEqual([`starvation ${CONCURRENT}:3`]);
     expect(findingFor(report, 'starvation').message).toContain('for tenant = t1, through notes_hnsw');
     expect(report.corpora).toEqual([{ name: 'own', query: 'recall', scopes: 30, scopesProbed: 30 }]);
-    expect(formatReport(report, 'text').replace(/\s+/g, ' ')).toContain('Probed 30 of the 30 scopes of own.');
+    expect(formatReport(report, 'text', { verbose: true }).replace(/\s+/g, ' ')).toContain(
+      'Searched 30 of the 30 scopes of own.',
+    );
   });
 
   it('one of 30 partitions whose index is rebuilt badly, which only screening finds', async () => {

@@ -49,7 +49,9 @@ test.each([40, 60])('in %i columns a report loses no word, and its SQL is not br
 });
 
 test('colour is what the caller asks for, and moves nothing', () => {
-  const [plain, painted] = [false, true].map((colour) => formatReport(report, 'text', { width: 40, colour }));
+  const [plain, painted] = [false, true].map((colour) =>
+    formatReport(report, 'text', { width: 40, colour, verbose: true }),
+  );
   expect(painted).toContain('\u001b[32mpass\u001b[39m');
   expect(stripVTControlCharacters(painted)).toBe(plain);
 });

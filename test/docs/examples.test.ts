@@ -98,7 +98,7 @@ test.each(blocksOf('library'))('the program at $place prints and stores a report
     symlinkSync(ROOT, join(cwd, 'node_modules/advisor'), 'junction');
     const result = await runProgram(process.execPath, ['main.mjs'], { cwd });
     succeeded(result);
-    expect(result.stdout).toContain('baseline');
+    expect(result.stdout).toContain('This rests on');
     const [run] = readdirSync(join(cwd, 'reports'));
     expect(readdirSync(join(cwd, 'reports', run))).toContain('report.json');
   }),

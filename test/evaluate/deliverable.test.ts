@@ -50,9 +50,9 @@ test('a cheaper candidate that generate would refuse is only the alternative', (
     });
     expect(report.recommendation.alternative.workRatio).toBeLessThan(1);
     for (const text of texts) {
-      expect(text).toMatch(/The alternative is block, which passes with 0\.\d\d times the work/);
+      expect(text).toMatch(/The alternative is block, which passes at 0\.\d\d times the cost/);
     }
-    expect(stderr).toContain('For the migration, run: advisor generate');
+    expect(stderr).toContain('for production: advisor generate');
   }));
 
 test('if only such a candidate passes, it is recommended, to be applied by hand', () =>
@@ -76,7 +76,7 @@ test('--no-migration narrows allow, and generate accepts the report', () =>
       verdict: 'ineligible',
       reason: 'allow rules out index',
     });
-    expect(stderr).toContain('run: advisor generate --no-migration');
+    expect(stderr).toContain('changes: advisor generate --no-migration');
     expect(await generateIn(root, { dryRun: true })).toMatchObject({
       candidate: 'iterative',
       report: report.id,

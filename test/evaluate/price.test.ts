@@ -107,7 +107,7 @@ test('work goes by the shares of the traffic', async () => {
     0.25 * workOf('large scopes') + 0.75 * workOf('tenant = tenant-8'),
     2,
   );
-  expect(report.caveats).toContainEqual(containing('No corpus has tenant = nobody'));
+  expect(report.caveats).toContainEqual(containing('measured have no tenant = nobody'));
 });
 
 test.each([

@@ -46,7 +46,9 @@ onFastestEngine('a single scope', (engine) => {
     expect(candidateOf(report, 'mend').verdict).toBe('pass');
     expect(singledOut(report, 'mend')).toEqual([]);
     expect(report.corpora).toMatchObject([{ scopes: 30, scopesProbed: 30 }]);
-    expect(formatReport(report, 'text').replace(/\s+/g, ' ')).toContain('30 of 30 scopes probed');
+    expect(formatReport(report, 'text', { verbose: true }).replace(/\s+/g, ' ')).toContain(
+      '30 of 30 scopes searched',
+    );
   });
 
   it('is probed among hundreds if it has an index of its own', async () => {

@@ -13,7 +13,7 @@ test.each([
   [
     'is more work at the largest size',
     growthOf('exact', 900, 90_000),
-    'At 6,000 rows, tiered is less work',
+    'At 6,000 rows, tiered costs less',
     false,
   ],
   [

@@ -27,7 +27,9 @@ test('a recall that is enough in the sample is unproven in a larger graph', () =
   const { verdict, reason, atSize } = judgeAt(10, records);
   expect([verdict, reason]).toEqual([
     'unproven',
-    expect.stringMatching(/^at 100,000 rows, recall@10 may fall to 0\.[78]/),
+    expect.stringMatching(
+      /^at 100,000 rows, a search may get only [78]\d% of the 10 nearest rows \(a pass needs 90%\)/,
+    ),
   ]);
   expect(atSize.recall.high).toBeGreaterThan(0.97);
 });
@@ -91,7 +93,7 @@ describe('the budget of an iterative scan', () => {
 
   test('is in doubt for a scope that lies behind many nearer rows, until it is raised', () => {
     const { verdict, reason } = judgeAt(10, scanning(500, 4000, 20_000));
-    expect([verdict, reason]).toEqual(['unproven', expect.stringContaining('can use up its budget')]);
+    expect([verdict, reason]).toEqual(['unproven', expect.stringContaining('can stop at its limit')]);
     expect(judgeAt(10, scanning(500, 4000, 500_000)).verdict).toBe('pass');
   });
 

@@ -142,7 +142,7 @@ describe.skipIf(!pgBin)('live values', () => {
       ]);
       expect(JSON.parse(single.stdout)).toMatchObject({ scope, slice: `${scope}, far`, probe: 130 });
       expectMasked(single.stdout, single.stderr);
-      const revealed = await run(cwd, ['replay', '--slice', slice, '--names']);
+      const revealed = await run(cwd, ['replay', '--slice', slice, '--names', '--verbose']);
       expect(revealed.stdout).toContain(`'zebracorp');`);
       const otherKey = await run(cwd, ['replay', '--slice', slice], { ADVISOR_MASK_KEY: 'k'.repeat(32) });
       expect(otherKey).toMatchObject({

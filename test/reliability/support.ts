@@ -45,7 +45,8 @@ export function inWorld(files, work) {
     const node = (args) => watch(spawn(process.execPath, args, { cwd: project, env, detached: true }));
     const world = {
       ...{ project, temp, cache, node },
-      start: (...args) => node([join(ROOT, 'dist/cli/main.js'), ...args]),
+      // Tests wait for particular steps, all of which only --verbose prints in a pipe.
+      start: (command, ...args) => node([join(ROOT, 'dist/cli/main.js'), command, '--verbose', ...args]),
       processes: () => processesIn(root),
       // node-pg-migrate's loader makes a folder there, for good.
       temporary: () => readdirSync(temp).filter((name) => name !== 'jiti'),

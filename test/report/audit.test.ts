@@ -17,22 +17,36 @@ import {
   statement,
 } from './audit-fixture.js';
 
-const terminal = (report) => formatReport(report, 'text', { width: 80 });
+const brief = (report) => formatReport(report, 'text', { width: 80 });
+const terminal = (report) => formatReport(report, 'text', { width: 80, verbose: true });
 const flat = (text) => text.replace(/\s+/g, ' ');
 const said = (report) => flat(terminal(report));
 const markdown = (report) => formatReport(report, 'markdown');
 const occurrences = (text, part) => text.split(part).length - 1;
 const tableRows = (text) =>
-  text.split('\n').filter((line) => / (pass|fail\*?|unproven)$/.test(line) && !/^and /.test(line));
+  text.split('\n').filter((line) => / (pass|fail\*?|unproven)$/.test(line) && !/^ *and /.test(line));
 const pageText = (page) => flat(page.replace(/<style>.*?<\/style>/gs, '').replace(/<[^>]*>/g, ' '));
 const recommending = (more) =>
   failingAudit({ recommendation: { ...failingAudit().recommendation, ...more } });
 
 describe('the terminal', () => {
-  test('fits 300 scopes on one screen, and ends with the headline and the fix', () => {
+  test('says who is hurt, the fix, what it rests on and what to run next', () => {
+    expect(flat(brief(failingAudit()))).toMatch(
+      /^222 of 300 scopes .* tenant_id 17, gets 0 of 10 rows tenant_id 18 gets 0 of 10 rows .* more fail, 3 are unproven, 75 pass Why: the filter.* Fix: an iterative scan.*SET LOCAL .* rests on 3,564 read-only searches.*so 10 was assumed.* advisor audit --set hnsw.iterative_scan=strict_order /,
+    );
+  });
+
+  test('gives the cause of a statement that was not measured, and each scope that is worse', () => {
+    const text = flat(brief(failingAudit({ statements: [statement(), UNMEASURED], comparison: COMPARISON })));
+    expect(text).toContain('In search_notes: permission denied for table notes help: grant SELECT on notes');
+    expect(text).toContain('tenant_id 17 in search_chunks is worse');
+  });
+});
+
+describe('the terminal, with --verbose', () => {
+  test('has the worst ten of 300 scopes, and ends with the summary', () => {
     const text = terminal(failingAudit());
     const lines = text.trimEnd().split('\n');
-    expect(lines.length).toBeLessThanOrEqual(30);
     expect(Math.max(...lines.map((line) => stringWidth(line)))).toBeLessThanOrEqual(80);
     expect(lines.slice(0, 3).map(flat)).toEqual([
       'search_chunks (from pg_stat_statements, 48,210 calls, on chunks)',
@@ -42,9 +56,8 @@ describe('the terminal', () => {
     expect(tableRows(text)).toHaveLength(10);
     expect(lines).toContain('and 212 more fail, 3 are unproven, 75 pass');
     expect(flat(text)).toMatch(
-      /so 10 was assumed.*filter-starvation.*222 of 300 scopes get too few rows or the wrong ones; the worst, tenant_id 17, gets 0 of 10 rows 3 scopes were not reached.*Fix: an iterative scan/,
+      /filter-starvation.*222 of 300 scopes get too few rows or the wrong ones; the worst, tenant_id 17, gets 0 of 10 rows .*3 scopes were not reached.*Fix: an iterative scan/,
     );
-    expect(lines.at(-1)).toBe('    SET LOCAL hnsw.iterative_scan = strict_order;');
   });
 
   test.each([
@@ -126,7 +139,7 @@ describe('the terminal', () => {
       'was not measured. Permission denied for table notes. help: grant SELECT on notes',
     );
     expect(text).toContain(
-      '3 of 8 scopes could not be judged 2 scopes were not reached and 1 scope needs more probes. A larger --budget reaches more. The audit could not measure search_notes.',
+      '3 of 8 scopes could not be judged 2 scopes were not reached and 1 scope needs more searches. A larger --budget reaches more. The audit could not measure search_notes.',
     );
   });
 
@@ -183,7 +196,7 @@ describe('the terminal', () => {
     expect(text).toContain(
       "run this exact search,\nwith its own values for $1 and so on:\n    SELECT 'fallback'",
     );
-    expect(text).toMatch(/A partial index would do less work.\n {4}advisor suggest --config a.yaml\n$/);
+    expect(text).toMatch(/A partial index would do less work.\n {4}advisor suggest --config a.yaml\n/);
   });
 });
 
@@ -192,16 +205,17 @@ describe('Markdown', () => {
     const text = markdown(failingAudit());
     expect(text).toMatch(/^# 222 of 300 scopes/);
     expect(text.match(/^\| \d+ \|/gm)).toHaveLength(300);
-    expect(text.split('<details>')[0].match(/^\| \d+ \|/gm)).toHaveLength(10);
+    expect(text.split('<details>')[0]).not.toContain('|');
     const folded = text.match(/<details>.*?<\/details>/gs).join();
     for (const part of [SEARCH_SQL, '| ef-search-200 | fail |', '| chunks_hnsw |', 'standby']) {
       expect(folded).toContain(part);
     }
   });
 
-  test('lists at most 1,000 scopes, and counts the others', () => {
+  test('lists the scopes that fit in a comment, and counts the others', () => {
     const text = markdown(failingAudit({ scopes: manyScopes(1200, 0, 300) }));
-    expect(text.match(/^\| \d+ \|/gm)).toHaveLength(1000);
+    expect(text.match(/^\| \d+ \|/gm)).toHaveLength(400);
+    expect(text).toContain('And 600 more');
     expect(text).toContain('and 200 more fail, 300 pass');
   });
 });

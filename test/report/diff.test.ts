@@ -55,7 +55,7 @@ test('two reports are compared slice by slice, in every format', () => {
   };
   return inFolder({ 'a.json': JSON.stringify(stored), 'b.json': JSON.stringify(later) }, async (cwd) => {
     const shown = async (format) =>
-      (await advisor(['report', 'a.json', 'b.json', '--format', format], { cwd })).stdout;
+      (await advisor(['report', 'a.json', 'b.json', '--format', format, '--verbose'], { cwd })).stdout;
     const diff = JSON.parse(await shown('json'));
     expect(diff.differences).toEqual(['schema.sql has changed.', 'Seed: 1 before, 2 after.']);
     expect(

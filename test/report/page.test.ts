@@ -27,7 +27,7 @@ const alone = (figures, more = {}) => ({
 });
 
 test.each([
-  [{ fill: 0 }, 'Nothing passes Today, on rows placed to defeat the index, a search returns none'],
+  [{ fill: 0 }, 'no candidate files Today, on rows placed to defeat the index, a search returns none'],
   [{ fill: 0.9899 }, 'returns on average only 98% of the rows'],
   [{ recall: 0.62 }, 'finds on average only 62% of the 10 nearest rows'],
   [{ fillIfFlipped: 0.1 }, 'only because Postgres avoids the vector index'],

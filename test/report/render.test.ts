@@ -12,8 +12,8 @@ const stored = readFileSync(join(ROOT, 'reports/example/report.json'), 'utf8');
 const report = JSON.parse(stored);
 const recommending = (candidate) => ({ ...report, recommendation: { ...report.recommendation, candidate } });
 
-test("the terminal shows every verdict, the baseline's finding and the winner's SQL", () => {
-  const text = formatReport(recommending('composite-btree'), 'text');
+test("--verbose shows every verdict, the baseline's finding and the winner's SQL", () => {
+  const text = formatReport(recommending('composite-btree'), 'text', { verbose: true });
   for (const { name, verdict } of report.candidates) {
     expect(text).toMatch(new RegExp(`^${name} +${verdict} `, 'm'));
   }
@@ -22,7 +22,7 @@ test("the terminal shows every verdict, the baseline's finding and the winner's 
 });
 
 test('a recommended fallback is spelt out, ready to paste', () => {
-  expect(formatReport(recommending('exact-fallback'), 'text')).toMatch(
+  expect(formatReport(recommending('exact-fallback'), 'text', { verbose: true })).toMatch(
     /returns fewer rows than its LIMIT, run:\n +SELECT[^]*OFFSET 0/,
   );
 });

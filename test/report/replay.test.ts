@@ -61,13 +61,16 @@ onFastestEngine('advisor replay', (engine) => {
 
   test('it prints the SQL and the plan of a starved probe, and of its fallback', () =>
     inFolder(projectFiles({ query: { fallback: 'exact' } }), async (cwd) => {
-      const { status, stdout } = await advisor(['replay', '--forced', ...flagsFor(engine)], { cwd });
+      const { status, stdout } = await advisor(['replay', '--forced', '--verbose', ...flagsFor(engine)], {
+        cwd,
+      });
       expect(status).toBe(0);
       expect(stdout).toMatch(
-        /PREPARE probe \(vector, text\) AS\n +SELECT id, content[^]*EXECUTE probe \('\[.{24}\.\.\.\]', 'tenant-1'\)/,
+        /PREPARE probe \(vector, text\) AS\n +SELECT id, content[^]*EXECUTE probe \('\[[^\]]{100,}\]', 'tenant-1'\)/,
       );
       expect(stdout).toMatch(/returned \d+ rows?, of \d+ from a vector index[^]*Index Scan using notes_hnsw/);
-      expect(stdout).toMatch(/OFFSET 0[^]*The fallback returned 50 rows[^]*fill 1\.00/);
+      expect(stdout).toMatch(/OFFSET 0[^]*The fallback returned 50 rows/);
+      expect(stdout).toMatch(/^In recall, tenant tenant-1 gets 50 of 50 rows/);
     }));
 
   test('its script runs as it is, and holds no password', async () => {

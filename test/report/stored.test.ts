@@ -24,15 +24,15 @@ test('the published JSON Schema is current; if not, run npm run schema', () => {
 describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {
   const file = join(VERSION_1, `${name}.json`);
 
-  test('comes out whole as JSON, gaining only its kind, and with each of its tables in Markdown', async () => {
+  test('comes out whole as JSON, gaining only its kind, and with the figures of its candidates in Markdown', async () => {
     const shown = async (format) => (await advisor(['report', file, '--format', format])).stdout;
-    const tablesIn = (markdown) => markdown.match(/^\|.*/gm);
+    const verdictsIn = (markdown) => markdown.match(/^\| [\w-]+ \| (?:pass|fail|invalid) \|.*/gm);
     expect(storedReport(name)).not.toHaveProperty('kind');
     expect(await shown('json')).toBe(
       readFileSync(file, 'utf8').replace(/\n}\n$/, `,\n  "kind": "${name}"\n}\n`),
     );
-    expect(tablesIn(await shown('markdown'))).toEqual(
-      tablesIn(readFileSync(join(VERSION_1, `${name}.md`), 'utf8')),
+    expect(verdictsIn(await shown('markdown'))).toEqual(
+      verdictsIn(readFileSync(join(VERSION_1, `${name}.md`), 'utf8')),
     );
   });
 
@@ -46,7 +46,9 @@ describe.each(['evaluate', 'suggest'])('a version 1 report of %s', (name) => {
     const parsed = Object.freeze(storedReport(name));
     const read = await readReport(file);
     expect(formatReport(parsed, 'text')).toBe(formatReport(read, 'text'));
-    expect(formatReport(parsed, 'text').includes('As the table grows')).toBe(name === 'suggest');
+    expect(formatReport(parsed, 'text', { verbose: true }).includes('As the table grows')).toBe(
+      name === 'suggest',
+    );
     await inFolder({}, async (folder) => {
       await writeReport(parsed, folder);
       const written = (ending) => readFileSync(join(folder, `report.${ending}`), 'utf8');

@@ -47,7 +47,9 @@ onFastestEngine('--resume', (engine) => {
       });
       expect(first.status).toBe(130);
 
-      const { status, stdout, stderr } = await advisor([...args, '--builds', '3', '--resume'], { cwd });
+      const { status, stdout, stderr } = await advisor([...args, '--builds', '3', '--resume', '--verbose'], {
+        cwd,
+      });
       const report = JSON.parse(stdout);
       expect(status).toBe(0);
       expect(stderr).toContain(`Resuming: ${report.provenance.resumed} of 3 builds`);

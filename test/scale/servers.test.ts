@@ -27,7 +27,7 @@ describe.skipIf(!pgBin)('several servers', { tags: 'integration' }, () => {
     inFolder(projectFiles({ candidates: { fallback: '-- advisor: fallback exact' } }), async (cwd) => {
       const servers = ['--server', server, '--server', urlFor('postgres')];
       const { status, stdout, stderr } = await advisor(
-        ['evaluate', ...servers, '--builds', '4', '--jobs', '1', '--format', 'json'],
+        ['evaluate', ...servers, '--builds', '4', '--jobs', '1', '--format', 'json', '--verbose'],
         { cwd },
       );
       const report = JSON.parse(stdout);
@@ -61,7 +61,10 @@ describe.skipIf(!pgBin)('several servers', { tags: 'integration' }, () => {
 
   test('lint takes the last', () =>
     inFolder(projectFiles(), async (cwd) => {
-      const { stderr } = await advisor(['lint', '--server', urlFor('nobody'), '--server', server], { cwd });
+      const { stderr } = await advisor(
+        ['lint', '--verbose', '--server', urlFor('nobody'), '--server', server],
+        { cwd },
+      );
       expect(stderr).not.toContain('cannot connect');
       expect(stderr).toContain('applying the schema');
     }));

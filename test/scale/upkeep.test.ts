@@ -32,14 +32,16 @@ onEachEngine('a corpus', (engine) => {
     const report = await measure(engine, { build: 'incremental' });
     expect(report.corpora[0]).toMatchObject({ build: 'incremental', rows: 600 });
     expect(candidateOf(report, 'baseline')).toMatchObject({ fill: 1, buildMs: null });
-    expect(formatReport(report, 'text', { width: 500 })).toContain('rows (600 x 32, built by inserts)');
+    expect(formatReport(report, 'text', { width: 500, verbose: true })).toContain(
+      'rows (600 x 32, built by inserts)',
+    );
   });
 
   test('with churn has dead tuples, which use up their share of a scan', async () => {
     const report = await measure(engine, { churn: 0.75 });
     expect(report.corpora[0]).toMatchObject({ churn: 0.75, rows: 600 });
     expect(Math.abs(candidateOf(report, 'baseline').fill - 0.25)).toBeLessThan(0.1);
-    expect(formatReport(report, 'text', { width: 500 })).toContain('75% dead tuples');
+    expect(formatReport(report, 'text', { width: 500, verbose: true })).toContain('75% dead tuples');
   });
 });
 

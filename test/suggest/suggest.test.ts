@@ -246,7 +246,7 @@ test('productionRows changes the winner', async () => {
   expect(growthOf(large, 'btree-exact')[0].projected).toMatchObject({ rows: 1_000_000 });
 
   for (const format of ['text', 'markdown']) {
-    const [, measured, projected] = formatReport(large, format).split(
+    const [, measured, projected] = formatReport(large, format, { verbose: true }).split(
       /As the table grows: (?:measured|projected)/,
     );
     expect(measured).not.toContain('~');
@@ -279,7 +279,7 @@ describe('the command', () => {
       version: 1,
       timings: { wallMs: expect.any(Number), postgresMs: expect.any(Number) },
     });
-    expect(stderr).toContain(`Wrote ${files[0]}`);
+    expect(stderr).toMatch(/Wrote \d+ candidate files? to fixes\n/);
     expect(files[0]).toMatch(/^fixes\/.*\.sql$/);
   });
 
@@ -288,7 +288,7 @@ describe('the command', () => {
       starving({ config: { allow: [] }, query: { settings: { enable_sort: 'off' } } }),
       [],
     );
-    expect([status, stdout]).toEqual([1, containing('Nothing passes')]);
+    expect([status, stdout]).toEqual([1, containing('No fix was found')]);
   });
 
   test('exits 2, and writes nothing, when the budget is too short', async () => {

@@ -4,9 +4,10 @@ import { join } from 'node:path';
 
 export const ROOT = join(import.meta.dirname, '../..');
 
-/** Runs the built command. `onProgress` sees stderr so far, and can signal the process. */
+/** Runs the built command. `onProgress` sees stderr so far, with a line for every step, and can signal the process. */
 export async function advisor(args, { cwd, env = {}, onProgress } = {}) {
-  const child = spawn(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...args], {
+  const words = onProgress ? args.toSpliced(1, 0, '--verbose') : args;
+  const child = spawn(process.execPath, [join(ROOT, 'dist/cli/main.js'), ...words], {
     cwd,
     env: {
       ...process.env,

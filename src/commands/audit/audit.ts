@@ -77,7 +77,7 @@ export async function audit(options: AuditOptions = {}): Promise<AuditReport> {
 export async function runAudit(
   options: AuditOptions,
 ): Promise<{ report: AuditReport; configFiles: Record<string, string> }> {
-  const { signal, onProgress: progress = () => undefined } = options;
+  const { signal, onProgress } = options;
   const budgetMs = 1000 * checkWholeNumber('budget', options.budgetSeconds ?? 120, 1, MAX_TIMEOUT_SECONDS);
   const timeoutSeconds = checkWholeNumber('timeout', options.timeoutSeconds ?? 30, 1, MAX_TIMEOUT_SECONDS);
   const connection = liveSessionOptions('audit', options.url, timeoutSeconds, signal);
@@ -86,6 +86,8 @@ export async function runAudit(
 
   return LiveSession.connect(connection, async (session) => {
     const pacer = new Pacer(session, budgetMs, signal);
+    // An audit ends when its budget is spent, or sooner, so this is the least that can be done.
+    const progress = (step: string) => onProgress?.(step, Math.min(1, pacer.spent));
     progress('reading the catalog');
     const { site, server, scans, isSuperuser } = await readSite(pacer, project, options);
     progress('finding the statements');

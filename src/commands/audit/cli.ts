@@ -2,9 +2,16 @@
 import { InvalidArgumentError } from 'commander';
 import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { PROPOSED_METHOD, shellFlags, shellWord, type AuditReport } from '../../core/index.js';
+import { PROPOSED_METHOD, shellFlags, withoutPasswords, type AuditReport } from '../../core/index.js';
 import { masked, MASKED_NOTICE } from '../../postgres/index.js';
-import { AUDIT_FORMATS, formatHtml, formatReport, oneLine, type AuditFormat } from '../../report/index.js';
+import {
+  afterAudit,
+  AUDIT_FORMATS,
+  formatHtml,
+  formatReport,
+  oneLine,
+  type AuditFormat,
+} from '../../report/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import {
   addSharedFlags,
@@ -16,7 +23,7 @@ import {
 } from '../cli/options.js';
 import { printFailure } from '../cli/output.js';
 import { URL_VARIABLE } from '../observed/connect.js';
-import { checkReportFolder, writeReport } from '../report.js';
+import { checkReportFolder, printNextStep, writeReport } from '../report.js';
 import { writeFileSet } from '../write-files.js';
 import { runAudit, type AuditOptions } from './audit.js';
 
@@ -98,10 +105,11 @@ function runAuditCommand(
       files = { folder, report: withSuggestCommand(published, suggestFrom), configFiles };
       return withSuggestCommand(clear, suggestFrom);
     },
+    invocation: () => ({ report: files.folder, again: repeatFlags(given, config) }),
     render: (report, text) => (format === 'html' ? formatHtml(report) : formatReport(report, format, text)),
     finish: async ({ outcome }) => {
       // A folder that the user did not name may be read-only, which must not change the verdict.
-      await store(files).catch((error: unknown) => {
+      await store(files, format).catch((error: unknown) => {
         if (out !== undefined) throw error;
         printFailure(error, 'text');
       });
@@ -120,24 +128,29 @@ async function auditBothWays(options: AuditOptions) {
   return { clear: { ...result.report, maskKeyId: undefined }, published, configFiles: result.configFiles };
 }
 
-/** Writes the files, and tells the user what to run next. */
-async function store({ report, folder, configFiles }: AuditFiles): Promise<void> {
+/** Writes the files, and says where they are. */
+async function store({ report, folder, configFiles }: AuditFiles, format: AuditFormat): Promise<void> {
   await writeReport(report, folder);
   if (!existsSync(join(folder, 'advisor.yaml'))) await writeFileSet(folder, configFiles);
-  const { stored, settings, fallback, changes } = report.recommendation;
-  // pg_stat_statements cannot tell a statement's calls before a change from those after it.
-  const flags = [
-    ...Object.entries(stored.length > 0 ? {} : settings).map(([name, value]) => `--set ${name}=${value}`),
+  const masking = report.maskKeyId === undefined ? '' : ', with names masked';
+  process.stderr.write(`Wrote the report to ${oneLine(folder)}${masking}.\n`);
+  if (format !== 'text') printNextStep(afterAudit(report, { report: folder }));
+}
+
+/** The flags that choose the same database and statements again. An address with a password is never printed. */
+function repeatFlags(
+  { url, log = [], role, set = {}, limit, fallback }: AuditFlags,
+  config: AuditOptions['config'],
+): string[] {
+  const hasPassword = url !== undefined && (withoutPasswords(url) !== url || /password/i.test(url));
+  return [
+    ...(hasPassword ? [`--url "$${URL_VARIABLE}"`] : shellFlags({ url })),
+    ...(config === false ? ['--no-config'] : shellFlags({ config })),
+    ...[log].flat().flatMap((file) => shellFlags({ log: file })),
+    ...shellFlags({ role, limit }),
+    ...Object.entries(set).flatMap(([name, value]) => shellFlags({ set: `${name}=${value}` })),
     ...(fallback ? ['--fallback'] : []),
   ];
-  const lines = [
-    `Wrote the report to ${folder}${report.maskKeyId === undefined ? '' : ', with the names of scopes masked'}.`,
-    stored.length > 0 &&
-      `To store the settings in a migration, run advisor generate --report ${shellWord(folder)}`,
-    changes.length > 0 &&
-      `Once the fix is live, run the audit again${flags.length > 0 ? ` with ${flags.join(' ')}` : '.'}`,
-  ];
-  process.stderr.write(`\n${lines.flatMap((line) => (line ? `${oneLine(line)}\n` : [])).join('')}`);
 }
 
 function withSuggestCommand(report: AuditReport, config: string | undefined): AuditReport {

@@ -73,7 +73,7 @@ export async function measureSearches(
     progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'scope')}`);
     for (const each of searches) await unlessRefusedIn(each, () => each.survey.plan(UNTIL.planning));
     for (const each of live()) each.nearFlip = await unlessRefusedIn(each, () => findNearFlip(each.survey));
-    progress('probing the most exposed scopes first');
+    progress('searching as each tenant, with those most at risk first');
     await surveyUntil(() => pacer.spent >= UNTIL.surveyIfFailing && needsFix(live()));
     if (needsFix(live())) {
       tuner = new Tuner(

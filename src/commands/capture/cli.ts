@@ -1,8 +1,9 @@
 // The command line of `advisor capture`.
+import { shellFlags, shellWord, withoutPasswords } from '../../core/index.js';
 import { masked } from '../../postgres/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import { addSharedFlags, LOG_OPTION, type SharedFlags } from '../cli/options.js';
-import { capture } from './capture.js';
+import { capture, type CaptureOptions } from './capture.js';
 
 export const captureCommand: CliCommand = {
   name: 'capture',
@@ -19,9 +20,16 @@ export const captureCommand: CliCommand = {
       .argument('[command...]', 'what to run, after --; default: capture in the config')
       .option(...LOG_OPTION)
       .option('--database <name>', 'the database whose searches to read, if the log has several');
-    addSharedFlags(command, { help }).action((words: string[], flags: SharedFlags) =>
+    addSharedFlags(command, { help }).action((words: string[], flags: SharedFlags & CaptureOptions) =>
       runCliCommand(flags, signal, {
         work: (options) => masked(capture)({ ...options, command: words }),
+        invocation: () => ({
+          again: [
+            ...[flags.log ?? []].flat().flatMap((log) => shellFlags({ log })),
+            ...shellFlags({ database: flags.database }),
+            ...(words.length > 0 ? ['--', ...words.map((word) => shellWord(withoutPasswords(word)))] : []),
+          ],
+        }),
         finish: ({ outcome }) => (outcome === 'captured' ? EXIT_CODE.yes : EXIT_CODE.couldNotMeasure),
       }),
     );

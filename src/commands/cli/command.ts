@@ -6,12 +6,14 @@ import {
   formatReport,
   printable,
   type AnyReport,
+  type FormatOptions,
+  type Invocation,
   type ReportFormat,
-  type TextOptions,
 } from '../../report/index.js';
 import type { RunOptions } from '../run.js';
 import type { SharedFlags } from './options.js';
-import { detectDisplay, printFailure, startProgress, toAdvisorError } from './output.js';
+import { detectDisplay, printFailure, toAdvisorError } from './output.js';
+import { startProgress } from './progress.js';
 
 /** To add a command, export one of these beside its job, and list it in src/cli/program.ts. */
 export interface CliCommand {
@@ -40,8 +42,10 @@ export const EXIT_CODE = {
 interface CommandSteps<Flags, Result> {
   /** Does the job. It is given the flags as the library's options. */
   readonly work: (options: Flags & RunOptions) => Promise<Result>;
+  /** What the next command has to repeat of this one, besides `--config` and `--no-migration`. */
+  readonly invocation?: () => Invocation;
   /** Returns what to print on stdout. Default: the report, as `--format` asks. */
-  readonly render?: (result: Result, options: TextOptions) => string | Promise<string>;
+  readonly render?: (result: Result, options: FormatOptions) => string | Promise<string>;
   /** Writes any files and returns the exit code. The result is printed first, so a failed write does not lose it. */
   readonly finish: (result: Result) => number | Promise<number>;
   /** Runs when there is no result, after the error has been printed. */
@@ -54,9 +58,9 @@ export async function runCliCommand<Flags extends SharedFlags<string>, Result ex
   interruption: AbortSignal,
   steps: CommandSteps<Flags, Result>,
 ): Promise<void> {
-  const { format } = flags;
+  const { format, verbose = false } = flags;
   const render = steps.render ?? ((result, text) => formatReport(result, format as ReportFormat, text));
-  const progress = startProgress();
+  const progress = startProgress({ verbose, signal: interruption });
   let isPrinted = false;
   try {
     await removeOrphanedFiles();
@@ -69,8 +73,9 @@ export async function runCliCommand<Flags extends SharedFlags<string>, Result ex
         onProgress: progress.showStep,
         onNotice: progress.showNotice,
       }),
-    ).finally(progress.clear);
-    const text = await render(result, detectDisplay(process.stdout));
+    ).finally(progress.stop);
+    const invocation = { ...invocationFrom(flags), ...steps.invocation?.() };
+    const text = await render(result, { ...detectDisplay(process.stdout), verbose, invocation });
     // Only the text format escapes control characters in the user's SQL. On a terminal, the others need that too.
     process.stdout.write(format !== 'text' && process.stdout.isTTY ? printable(text) : text);
     isPrinted = true;
@@ -83,6 +88,11 @@ export async function runCliCommand<Flags extends SharedFlags<string>, Result ex
       await steps.onFailure?.(toAdvisorError(error)).catch((later: unknown) => printFailure(later, 'text'));
     }
   }
+}
+
+/** Where a command has `--out`, it is the folder of its report, unless the command says otherwise. */
+export function invocationFrom(flags: { config: string; migration?: boolean; out?: string }): Invocation {
+  return { config: flags.config, migration: flags.migration, report: flags.out };
 }
 
 /** A flag overrides the environment, and an empty variable counts as unset. */

@@ -12,6 +12,7 @@ export interface SharedFlags<Format = ReportFormat> extends EffortOptions {
   readonly pgBin?: string;
   readonly timeout?: number;
   readonly names?: boolean;
+  readonly verbose?: boolean;
 }
 
 interface SharedFlagSettings {
@@ -65,6 +66,7 @@ export function addSharedFlags(
   command
     .option('--config <file>', 'the config file; paths in it are relative to it', 'advisor.yaml')
     .addOption(new Option('--format <format>', 'what to print on stdout').choices(formats).default('text'))
+    .option('--verbose', 'print every finding and table, and each step of the run')
     .option(
       '--server <url>',
       'make throwaway databases on this server (default: $ADVISOR_SERVER_URL)',
@@ -74,14 +76,17 @@ export function addSharedFlags(
     .addOption(
       effortOption('--profile <name>', `how many rows and builds (default: ${profile})`).choices(PROFILES),
     )
-    .addOption(countOption('--builds <n>', `fresh index builds for each corpus (default: ${builds})`))
+    .addOption(countOption('--builds <n>', `fresh index builds for each set of rows (default: ${builds})`))
     .addOption(countOption('--jobs <n>', 'builds to run side by side (default: one for each core, up to 4)'))
     .addOption(
-      countOption('--seed <n>', `fixes the rows and probes; index builds stay random (default: ${seed})`),
+      countOption(
+        '--seed <n>',
+        `fixes the rows and the searches; index builds stay random (default: ${seed})`,
+      ),
     )
     .option(
       '--timeout <seconds>',
-      'the longest that one statement may run (default: 600, or more for a large corpus)',
+      'the longest that one statement may run (default: 600, or more for many rows)',
       parseWholeNumber,
     )
     .option('--names', 'show the values that are read from a live database, and not their stand-ins');

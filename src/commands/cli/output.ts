@@ -1,4 +1,4 @@
-// What the command line prints besides a result: progress and errors, fitted to the stream that shows them.
+// What the command line prints when it fails, and how any output is fitted to the stream that shows it.
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { AdvisorError, asJson, formatPosition, messageOf } from '../../core/index.js';
@@ -34,30 +34,6 @@ function colourFromEnvironment(env: NodeJS.ProcessEnv): boolean | undefined {
   const { NO_COLOR, NODE_DISABLE_COLORS, FORCE_COLOR } = env;
   if (NO_COLOR || NODE_DISABLE_COLORS) return false;
   return FORCE_COLOR ? !['0', 'false'].includes(FORCE_COLOR) : undefined;
-}
-
-/** Shows progress on stderr. A terminal gets one line that is rewritten in place, and a log gets a line per step. */
-export function startProgress() {
-  const stream = process.stderr;
-  const started = performance.now();
-  const { isInteractive } = detectDisplay(stream);
-  const clear = () => {
-    if (!isInteractive) return;
-    stream.cursorTo(0);
-    stream.clearLine(0);
-  };
-  const showStep = (message: string) => {
-    const line = `[${((performance.now() - started) / 1000).toFixed(0).padStart(3)} s] ${oneLine(message)}`;
-    clear();
-    // A line that wraps cannot be cleared, so it is clipped to the window's real width, whatever COLUMNS says.
-    stream.write(isInteractive ? clipToWidth(line, (stream.columns || 80) - 1) : `${line}\n`);
-  };
-  // The next step does not overwrite a notice.
-  const showNotice = (message: string) => {
-    clear();
-    stream.write(`${wrapAnsi(oneLine(message), detectDisplay(stream).width)}\n`);
-  };
-  return { showStep, showNotice, clear };
 }
 
 /** Prints an error on stderr. With `--format json` it also goes to stdout, so that a script still gets one object. */

@@ -1,9 +1,10 @@
 // The command line of `advisor generate`.
+import { shellFlags, shellWord } from '../../core/index.js';
 import { masked } from '../../postgres/index.js';
 import { EXIT_CODE, runCliCommand, type CliCommand } from '../cli/command.js';
 import { addSharedFlags, type SharedFlags } from '../cli/options.js';
 import { FORMAT_IDS } from './formats/formats.js';
-import { generate } from './generate.js';
+import { generate, type GenerateOptions } from './generate.js';
 
 export const generateCommand: CliCommand = {
   name: 'generate',
@@ -34,11 +35,33 @@ export const generateCommand: CliCommand = {
       .option('--drop-old', "drop the old indexes, now that the application's change has shipped")
       .option('--dry-run', 'rehearse and print it, but write nothing')
       .option('--force', 'accept a candidate that did not pass')
-      .action((candidate: string | undefined, flags: SharedFlags) =>
+      .action((candidate: string | undefined, flags: SharedFlags & GenerateOptions) =>
         runCliCommand({ ...flags, candidate }, signal, {
           work: masked(generate),
+          invocation: () => ({ again: repeatFlags({ ...flags, candidate }) }),
           finish: ({ outcome }) => (outcome === 'failed' ? EXIT_CODE.no : EXIT_CODE.yes),
         }),
       );
   },
 };
+
+/** The arguments that write what a dry run printed. The address of `--url` may hold a password, so it is not repeated. */
+function repeatFlags({
+  candidate,
+  report,
+  as,
+  out,
+  url,
+  store,
+  migration,
+  dropOld,
+  force,
+}: GenerateOptions): string[] {
+  const switches = { store, 'no-migration': migration === false, 'drop-old': dropOld, force };
+  return [
+    ...(candidate === undefined ? [] : [shellWord(candidate)]),
+    ...shellFlags({ report: typeof report === 'string' ? report : undefined, as, out }),
+    ...(url === undefined ? [] : ['--url "$ADVISOR_AUDIT_URL"']),
+    ...Object.entries(switches).flatMap(([name, isOn]) => (isOn ? `--${name}` : [])),
+  ];
+}

@@ -151,10 +151,10 @@ function describeStepToSettle(trials: readonly QueryTrial[], { productionRows }:
   const { evidence, judgedRows = 0 } = summariseScales(scales);
   const ownRows = 'corpora: { live: { kind: database, urlEnv: REPLICA_URL } }';
   if (evidence === 'generated') {
-    return `measure on your own rows: put ${ownRows} or a file corpus in the config, and run advisor evaluate again`;
+    return `measure on your own rows: put ${ownRows} in the config, and run advisor evaluate again`;
   }
   if (trials.some(({ unlikeRecords }) => unlikeRecords.length > 0)) {
-    return "give a file corpus the application's real queries, since under inner product recall depends on them, and run advisor evaluate again";
+    return "give a corpus of kind file the application's real queries, since under inner product recall depends on them, and run advisor evaluate again";
   }
   const runFull = 'run advisor evaluate --profile full';
   if (scales.every(({ growth }) => growth === 1)) return runFull;
@@ -186,7 +186,7 @@ function worstStarvations({ trials }: MeasuredCandidate): Starvation[] {
 function exactBaselineCaveat({ query, indexes }: StatementReview): string {
   const names = indexes.filter(({ searchesColumn }) => searchesColumn).map(({ index }) => index);
   const lack = names.length > 0 ? `cannot use ${list(names)}` : 'has no vector index';
-  return `${query} ${lack}, so the baseline was measured as an exact search, whose work grows with the table.`;
+  return `${query} ${lack}, so today it was measured as an exact search, which slows as the table grows.`;
 }
 
 /** Warns if a candidate's freshly built index is compared with a baseline index that grew row by row or has dead tuples. */

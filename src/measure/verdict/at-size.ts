@@ -1,7 +1,7 @@
 import {
   count,
+  describeScore,
   formatDuration,
-  formatScore,
   groupBy,
   mean,
   meetsBar,
@@ -200,26 +200,27 @@ function findDoubts(
       const { low, high } = ranges[score];
       const isCertain = !meetsBar(high, bars[score]);
       const mayRunOut = workloads.some((workload) => mayUseUpBudget(workload, bars));
-      const figure = isCertain ? `is at most ${formatScore(high)}` : `may fall to ${formatScore(low)}`;
+      const figure = isCertain
+        ? `gets ${high > 0 ? 'at most ' : ''}${describeScore(score, high, bars.k)}`
+        : `may get ${low > 0 ? 'only ' : ''}${describeScore(score, low, bars.k)}`;
       const isUntested = score === 'fill' && scale.hasUntestedFilters;
       const why = isUntested
         ? ', as generated rows cannot test the filters of a function that is not followed'
         : mayRunOut
-          ? ', as the iterative scan can use up its budget there'
+          ? ', as the iterative scan can stop at its limit there'
           : '';
-      const name = score === 'fill' ? 'fill' : `recall@${bars.k}`;
       return {
         query,
         score,
         isCertain,
         mayRunOut,
-        cause: `${size}, ${name} ${figure}, against a bar of ${bars[score]}${why}`,
+        cause: `${size}, a search ${figure} (a pass needs ${Number((100 * bars[score]).toPrecision(10))}%)${why}`,
       };
     },
   );
   const p95Ms = projectLatency(query, slices, criteria, ({ trial }) => trial.scale?.growth ?? 1);
   if (p95Ms <= (bars.p95Ms ?? Infinity)) return doubts;
-  const cause = `${size}, p95 may rise to ${formatDuration(p95Ms)}, against a bar of ${bars.p95Ms ?? 0} ms`;
+  const cause = `${size}, p95 may rise to ${formatDuration(p95Ms)}, where a pass needs ${bars.p95Ms ?? 0} ms`;
   return [...doubts, { query, score: 'latency', isCertain: false, mayRunOut: false, cause }];
 }
 

@@ -75,7 +75,7 @@ export function sliceFindings(
     const inCorpus = slices.filter(({ corpus, trial }) => corpus === worst.corpus && trial.query === query);
     const builds = `${missedBuilds} of ${count(unique(inCorpus.map(({ build }) => build)).length, 'build')}`;
     const others = unique(group.map(sliceId)).length - 1;
-    const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more slice')}` : ''}.`;
+    const where = `Seen on "${worst.result.name}" of ${worst.corpus} in ${builds}${others > 0 ? `, and on ${count(others, 'more kind of search', 'more kinds of search')}` : ''}.`;
     return applyWaiver(
       { rule, severity: 'error', query, cause, message: `${message} ${where}`, help, position },
       waivers,

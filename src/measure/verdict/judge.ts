@@ -111,7 +111,7 @@ export function sizeFinding(
     severity: 'error',
     query,
     cause,
-    message: `The bars are met on the rows that were measured. But ${cause}.`,
+    message: `It passes on the rows that were measured. But ${cause}.`,
     help: mayRunOut ? `raise ${list(limits)}, or give the filter an index of its own` : widen,
     position: review?.position,
   };
@@ -159,7 +159,7 @@ function findInvalidity({ candidate, trials, problem }: MeasuredCandidate): Advi
     trials.every(({ ddlRuns }) => ddlRuns[position] === 0),
   );
   if (!neverRun) return undefined;
-  const cause = `for-each found no scope of ${formatInteger(neverRun.forEach?.minRows ?? 1)} rows or more in any corpus, at the size judged`;
+  const cause = `for-each found no scope of ${formatInteger(neverRun.forEach?.minRows ?? 1)} rows or more in any set of rows, at production's size`;
   return errorAt(neverRun.source, 0, cause, 'lower min-rows, or use a larger corpus');
 }
 

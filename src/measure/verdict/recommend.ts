@@ -146,25 +146,25 @@ function explainRank(
   { winner = each, baseline, challengers, tied, size }: Ranking,
   bars: Bars,
 ): string {
-  const met = `meets every bar${gapToBars(winner, bars) > 0 ? ' that is not waived' : ''}`;
+  const met = `passes${gapToBars(winner, bars) > 0 ? ', apart from what is waived' : ''}`;
   if (each === winner && each === baseline) {
-    return `it ${met}${size > 1 ? ', and nothing that passes halves its work and latency' : ''}`;
+    return `it ${met}${size > 1 ? ', and no other that passes halves its cost and latency' : ''}`;
   }
   if (each === winner && size === 1) return `it is the only one that ${met}`;
   if (each === winner) {
     const isLeast = tied.every((other) => workFor(each) <= workFor(other));
-    return `it ${met}, ${isLeast ? 'with the least work' : 'and is the simplest within 25% of the least work'}`;
+    return `it ${met}, ${isLeast ? 'at the lowest cost for a search' : 'and is the simplest within 25% of the lowest cost'}`;
   }
   if (each !== baseline && !beatsBaseline(each, baseline)) {
-    return "it does not halve both the baseline's work and its median latency";
+    return "it does not halve both today's cost and its median latency";
   }
   if (each !== baseline && !challengers.includes(each)) {
     return `advisor generate cannot write it, since ${each.unwritable ?? ''}`;
   }
   if (tied.includes(each) && complexity(each) > complexity(winner)) {
-    return `${winner.name} is simpler, and within 25% of the least work`;
+    return `${winner.name} is simpler, and within 25% of the lowest cost`;
   }
-  return `it does ${(workFor(each) / workFor(winner)).toFixed(2)} times the work of ${winner.name}`;
+  return `a search costs ${(workFor(each) / workFor(winner)).toFixed(2)} times as much as with ${winner.name}`;
 }
 
 function recommendUnproven(unproven: readonly Contender[], bars: Bars): Choice | undefined {
@@ -175,7 +175,7 @@ function recommendUnproven(unproven: readonly Contender[], bars: Bars): Choice |
   );
   if (!winner) return undefined;
   const { name, changes } = winner;
-  const reason = `nothing is proven. This meets every bar on what was measured, but ${winner.reason}`;
+  const reason = `nothing is proven. This passes on the rows that were measured, but ${winner.reason}`;
   return {
     recommendation: { candidate: name, changes, reason, closest: null, proven: false },
     reasons: new Map(),

@@ -52,7 +52,9 @@ export function unusedShareCaveats(slices: readonly JudgedSlice[], traffic: Traf
     (group) => !slices.some(({ result }) => result.slice.group === group),
   );
   const named = list(unused.map((group) => (group in traffic.sizes ? `${group} scopes` : group)));
-  return named ? [`No corpus has ${named}, so that share of the traffic was spread over the rest.`] : [];
+  return named
+    ? [`The rows that were measured have no ${named}, so that share of the traffic was spread over the rest.`]
+    : [];
 }
 
 /** The parts that have no share in the config divide what is left of the traffic between them. */

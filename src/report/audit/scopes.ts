@@ -3,6 +3,7 @@ import {
   count,
   formatInteger,
   formatScore,
+  describeScore,
   groupBy,
   meetsBar,
   type AuditCause,
@@ -13,6 +14,7 @@ import {
   type ProbeKindScores,
 } from '../../core/index.js';
 import type { TextTable } from '../document.js';
+import { rowsOutOf } from '../summary/parts.js';
 
 export const AUDIT_VERDICTS = ['fail', 'unproven', 'pass'] as const;
 
@@ -23,7 +25,7 @@ export const MAX_LISTED_SCOPES = 1000;
 export const FAR_MARK = '*';
 export const FAR_NOTE = `${FAR_MARK} This scope falls short only for queries that are far from its own rows.`;
 
-const CAUSES: Record<AuditCause, string> = {
+export const CAUSES: Record<AuditCause, string> = {
   filter: 'the filter discards what the index finds',
   'dead-rows': 'deleted rows crowd out live ones',
   'scan-too-short': 'the scan is shorter than the LIMIT',
@@ -78,11 +80,15 @@ function formatValue(value: string | null): string {
   return /^$|^NULL$|^['\s]|\s$|, /.test(value) ? `'${value.replaceAll("'", "''")}'` : value;
 }
 
-/** Writes "2.1 of 10". The means are rounded down, so that a short result never prints as a full one. */
 export function returnedRows({ returnedRows: returned, trueRows }: AuditedScope): string {
-  if (returned === null || trueRows === null) return '-';
-  const tenths = (rows: number) => (Math.floor(rows * 10 + 1e-6) / 10).toLocaleString('en-US');
-  return `${tenths(returned)} of ${tenths(trueRows)}`;
+  return returned === null || trueRows === null ? '-' : rowsOutOf(returned, trueRows);
+}
+
+/** Says how a failing scope falls short, such as "gets 2 of 10 rows". */
+export function describeScopeResult(scope: AuditedScope, bars: Bars): string {
+  return scope.fill !== null && !meetsBar(scope.fill, bars.fill)
+    ? `gets ${returnedRows(scope)} rows`
+    : `gets ${describeScore('recall', scope.recall ?? 0)}`;
 }
 
 export function failsOnlyWhenFar({ verdict, kinds }: AuditedScope, bars: Bars): boolean {
@@ -107,7 +113,7 @@ export function scopeTable(scopes: readonly AuditedScope[], bars: Bars, isLong: 
   return {
     header: [
       ...[columns.join(', ') || 'scope', 'rows', 'plan', 'returned', 'recall', 'verdict'],
-      ...(isLong ? ['probes'] : []),
+      ...(isLong ? ['searches'] : []),
       ...(hasCauses ? ['why'] : []),
     ],
     rows: scopes.map((each, index) => [

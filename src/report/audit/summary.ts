@@ -10,7 +10,6 @@ import {
   groupBy,
   hundredths,
   list,
-  meetsBar,
   unique,
   type AuditComparison,
   type AuditedScope,
@@ -19,7 +18,8 @@ import {
   type WorseScope,
 } from '../../core/index.js';
 import type { TextTable } from '../document.js';
-import { isMeasured, returnedRows, scopeName, withVerdict } from './scopes.js';
+import { asSentence, withFullStop } from '../summary/parts.js';
+import { describeScopeResult, isMeasured, scopeName, withVerdict } from './scopes.js';
 
 const SOURCES = { config: 'the config', log: 'the log', pg_stat_statements: 'pg_stat_statements' };
 const MAX_NAMED_STATEMENTS = 3;
@@ -53,10 +53,7 @@ export function auditHeadline(report: AuditReport): string {
 
 function describeFailures(worst: AuditedScope, failing: number, report: AuditReport): string {
   const { scopes, statements, bars } = report;
-  const gets =
-    worst.fill !== null && !meetsBar(worst.fill, bars.fill)
-      ? `gets ${returnedRows(worst)} rows`
-      : `gets ${hundredths(worst.recall ?? 0)}% of the nearest rows`;
+  const gets = describeScopeResult(worst, bars);
   const hasScope = Object.keys(worst.scope).length > 0;
   const where = statements.length > 1 ? ` in ${worst.query}` : '';
   const name = hasScope ? scopeName(worst) + where : worst.query;
@@ -79,7 +76,7 @@ export function describeUnjudged({ statements, scopes }: AuditReport): string[] 
   const undecided = unproven.length - unreached;
   const gaps = [
     ...(unreached > 0 ? [`${count(unreached, 'scope was', 'scopes were')} not reached`] : []),
-    ...(undecided > 0 ? [`${count(undecided, 'scope needs', 'scopes need')} more probes`] : []),
+    ...(undecided > 0 ? [`${count(undecided, 'scope needs', 'scopes need')} more searches`] : []),
   ];
   const unmeasured = statements.filter((each) => !isMeasured(each)).map(({ name }) => name);
   const doubted = statements.filter((each) => isMeasured(each) && each.problem).map(({ name }) => name);
@@ -226,19 +223,10 @@ export function describeAuditRun({
     report.judgedRows > 0 && `The largest table that is searched has ${count(report.judgedRows, 'row')}.`,
     `The audit took ${formatDuration(timings.wallMs)} of a budget of ${formatDuration(timings.budgetMs)}, and waited ${formatDuration(timings.postgresMs)} for Postgres.`,
     probes > 0 &&
-      `The verdicts rest on ${count(probes, 'probe')}. A probe is one search, compared with its right answer.`,
+      `The verdicts rest on ${count(probes, 'search', 'searches')}, each compared with its exact answer.`,
     report.maskKeyId !== undefined &&
       'Values from the database are replaced with stand-ins here. Run the audit with --names to keep the real ones.',
   ].filter((text) => text !== false);
-}
-
-/** Ends text with a full stop, and capitalises its first word unless that looks like the name of a setting or a column. */
-export function asSentence(text: string): string {
-  return withFullStop(/^[a-z]+[ ,]/.test(text) ? capitalised(text) : text);
-}
-
-function withFullStop(text: string): string {
-  return text === '' || /[.?!]$/.test(text) ? text : `${text}.`;
 }
 
 function nameStatements(names: readonly string[], most = MAX_NAMED_STATEMENTS): string {

@@ -1,4 +1,4 @@
-// Describes the report of `advisor audit`. The short form shows each statement's worst scopes, and fits about one screen.
+// The details of `advisor audit`. The short form shows each statement's worst scopes.
 import { count, type AuditedScope, type AuditedStatement, type AuditReport } from '../../core/index.js';
 import {
   describeOmitted,
@@ -15,15 +15,10 @@ import {
   type StatementScopes,
 } from '../audit/scopes.js';
 import {
-  asSentence,
-  auditHeadline,
   describeAssumptions,
   describeAuditRun,
   describeComparison,
-  describeRecommendation,
   describeStatementRun,
-  describeUnjudged,
-  fixSteps,
   indexTable,
   NO_INDEXES,
   statementOrigin,
@@ -31,8 +26,8 @@ import {
   triedTable,
   worseTable,
 } from '../audit/summary.js';
-import { doc, type DocumentContent, type DocumentForm, type ReportDocument } from '../document.js';
-import { fixSql } from './lint.js';
+import { doc, type DocumentContent, type DocumentForm } from '../document.js';
+import { asSentence, fixSql } from '../summary/parts.js';
 
 /** A table of up to `MAX_WHOLE_ROWS` rows is shown whole. A longer one is cut to `SHOWN_ROWS`. */
 const SHOWN_ROWS = 10;
@@ -46,25 +41,9 @@ const VERDICT_STYLES = {
   fail: 'red',
   [`fail${FAR_MARK}`]: 'red',
 } as const;
-const OUTCOME_STYLES = { healthy: 'green', incomplete: 'yellow', unhealthy: 'red' } as const;
 
-export function describeAuditReport(report: AuditReport, form: DocumentForm): ReportDocument {
-  return { conclusion: conclusion(report), body: form.isLong ? longBody(report) : shortBody(report) };
-}
-
-function conclusion(report: AuditReport): DocumentContent {
-  const { index } = report.recommendation;
-  const sentences = [...describeUnjudged(report), describeRecommendation(report)];
-  return [
-    doc.group(
-      doc.heading(1, auditHeadline(report), OUTCOME_STYLES[report.outcome]),
-      sentences.filter(Boolean).map((text) => doc.paragraph(text, { isIndented: true })),
-    ),
-    fixSteps(report).map(({ text, sql }) =>
-      doc.group(doc.paragraph(text, { style: 'bold' }), doc.code('sql', sql)),
-    ),
-    index && doc.group(doc.paragraph(asSentence(index.reason)), doc.code('sh', index.command ?? '')),
-  ];
+export function describeAuditReport(report: AuditReport, form: DocumentForm): DocumentContent {
+  return form.isLong ? longBody(report) : shortBody(report);
 }
 
 function shortBody(report: AuditReport): DocumentContent {
@@ -82,10 +61,8 @@ function shortBody(report: AuditReport): DocumentContent {
         each === lastWithScopes && doc.paragraph(scopeTableKey(report.bars), { style: 'dim' }),
       ),
     ),
-    doc.list(describeAssumptions(report)),
     report.statements.map(problem),
     doc.findings(report.findings.map((each) => (all.length === 1 ? { ...each, label: '' } : each))),
-    doc.caveats(report.caveats),
     comparison(report, shownRows(report.comparison?.worse ?? [])),
   ];
 }
@@ -94,20 +71,23 @@ function longBody(report: AuditReport): DocumentContent {
   const { findings, candidates, caveats, scopes, bars } = report;
   const assumptions = [...describeAssumptions(report), ...caveats];
   return [
-    report.comparison && [doc.heading(2, 'Since the earlier audit'), comparison(report, MAX_LISTED_SCOPES)],
-    scopesByStatement(report).map((each) => statementSection(each, report)),
-    scopes.length > 0 && doc.paragraph(scopeTableKey(bars), { isSmall: true }),
-    findings.length > 0 && doc.heading(2, 'Findings'),
-    findings.map((finding) => {
-      const { query, message } = finding;
-      const named = query && report.statements.length > 1 ? `In ${query}: ${message}` : message;
-      return [doc.findings([{ ...finding, message: named }]), doc.code('sql', fixSql(finding))];
-    }),
-    assumptions.length > 0 && [doc.heading(2, 'What was assumed'), doc.list(assumptions)],
-    doc.heading(2, 'Details'),
+    doc.details('Since the earlier audit', comparison(report, MAX_LISTED_SCOPES)),
+    doc.details('Each statement and its scopes', [
+      scopes.length > 0 && doc.paragraph(scopeTableKey(bars), { isSmall: true }),
+      scopesByStatement(report).map((each) => statementSection(each, report)),
+    ]),
+    doc.details(
+      'Findings',
+      findings.map((finding) => {
+        const { query, message } = finding;
+        const named = query && report.statements.length > 1 ? `In ${query}: ${message}` : message;
+        return [doc.findings([{ ...finding, message: named }]), doc.code('sql', fixSql(finding))];
+      }),
+    ),
+    doc.details('What was assumed', doc.list(assumptions)),
     candidates.length > 0 &&
       doc.details('Candidates tried', [doc.table(triedTable(report)), doc.paragraph(TRIED_TABLE_KEY)]),
-    report.statements.length === 0 ? indexes(report) : doc.details('Vector indexes', indexes(report)),
+    doc.details('Vector indexes', indexes(report)),
     doc.details('How it was measured', doc.list(describeAuditRun(report))),
   ];
 }
@@ -116,21 +96,12 @@ function statementSection(
   { statement, scopes, listed }: StatementScopes,
   report: AuditReport,
 ): DocumentContent {
-  const shown = shownRows(scopes);
-  const form = { isLong: true };
   return [
     doc.heading(2, statementTitle(statement)),
     problem(statement),
-    isMeasured(statement) && scopeRows(scopes, shown, report, form),
-    listed > shown &&
-      doc.details(
-        `The next ${count(listed - shown, 'scope')}`,
-        scopeRows(scopes.slice(shown), listed - shown, report, form),
-      ),
-    doc.details('The statement', [
-      doc.code('sql', statement.sql.trim()),
-      doc.list(describeStatementRun(statement)),
-    ]),
+    doc.code('sql', statement.sql.trim()),
+    doc.list(describeStatementRun(statement)),
+    isMeasured(statement) && scopeRows(scopes, Math.max(listed, shownRows(scopes)), report, { isLong: true }),
   ];
 }
 

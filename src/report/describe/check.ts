@@ -1,4 +1,4 @@
-// Describes the report of `advisor check`. The long form is the comment on a pull request.
+// The details of `advisor check`. The long form is the comment on a pull request, which has its own heading.
 import { posix } from 'node:path';
 import {
   count,
@@ -22,9 +22,11 @@ import {
   type DocumentForm,
   type ReportDocument,
 } from '../document.js';
-import { planKinds } from '../figures.js';
-import { printMarkdown } from '../markdown.js';
-import { fixSql } from './lint.js';
+import { planKinds, SCORES_KEY, SLICE_KEY, WORK_KEY } from '../figures.js';
+import { MAX_COMMENT_LENGTH, printMarkdown } from '../markdown.js';
+import { truncate } from '../shorten.js';
+import { mergeCaveats } from '../summary/caveats.js';
+import { fixSql } from '../summary/parts.js';
 
 /** A check that could not measure. It is published too, so that the verdict on an earlier push does not stay in view. */
 export interface FailedCheck {
@@ -45,9 +47,6 @@ interface SizeLimits {
   readonly text: number;
 }
 
-/** GitHub allows 65,536 characters in a comment. This leaves room for the marker by which the action finds its comment again. */
-export const MAX_COMMENT_LENGTH = 64_000;
-
 const NO_LIMITS: SizeLimits = { items: Infinity, plans: Infinity, text: Infinity };
 
 /** These are tried in order until the comment fits. The last always fits, however much escaping adds. */
@@ -59,8 +58,7 @@ const COMMENT_LIMITS: readonly SizeLimits[] = [
   { items: 4, plans: 0, text: 300 },
 ];
 
-const TABLE_KEY =
-  'Means for the base, then the head. A slice is one kind of search on one corpus. fill: the share of the rows owed that came back. recall: the share of the nearest that did. if flipped: fill, should the planner move to the vector index where that is a near thing. work: about the microseconds of one search.';
+const TABLE_KEY = `Means before this change, then with it. ${SLICE_KEY} ${SCORES_KEY} on index: the fill if Postgres moves to the vector index, where it is close to doing so. ${WORK_KEY}`;
 
 /** Prints the long form as Markdown, shortened until it fits in a pull request's comment. */
 export function renderCheckComment(check: AnyCheck): string {
@@ -83,13 +81,19 @@ export function describeCheckReport(
 ): ReportDocument {
   const { isLong } = form;
   const { findings, statements = [], slices, caveats, command, outcome } = report;
-  const clip = (text: string) => truncate(text, limits);
+  const clip = (text: string) => truncate(text, limits.text);
   const listFindings = (some: Finding[]) => describeFindings(some, report, form, limits);
   const added = findings.filter((each) => !each.existing);
   const existing = findings.filter((each) => each.existing);
   const existingBlocks = limitItems(existing, 'fault', limits, listFindings);
   const worstFirst = slices.toSorted((a, b) => severityRank(b) - severityRank(a));
   const plans = worstFirst.slice(0, limits.plans).map((slice) => clip(slicePlans(slice)));
+
+  const names = [...report.queries, ...report.corpora.map(({ name }) => name)];
+  const table = limitItems(slices.length > limits.items ? worstFirst : slices, 'slice', limits, (shown) => [
+    describeSlices(shown, form, limits),
+    doc.paragraph(clip(describeScopesSearched(report)), { style: 'dim', isSmall: true }),
+  ]);
 
   // The most important section goes next to the verdict, which is first in Markdown and last in the terminal.
   const sections: DocumentContent[] = [
@@ -102,20 +106,16 @@ export function describeCheckReport(
         ),
       ),
     ),
-    limitItems(slices.length > limits.items ? worstFirst : slices, 'slice', limits, (shown) =>
-      describeSlices(shown, form, limits),
-    ),
-    limitItems(caveats, 'caveat', limits, (shown) => doc.caveats(shown.map(clip))),
+    isLong &&
+      limitItems(mergeCaveats(caveats, names), 'caveat', limits, (shown) => doc.caveats(shown.map(clip))),
+    isLong ? doc.details('The figures before and after', table) : table,
     isLong
       ? doc.details(`${count(existing.length, 'fault')} that the base has too`, existingBlocks)
       : existingBlocks,
   ];
   const rerun = [doc.paragraph('To run this again:'), doc.code('sh', clip(command))];
   return {
-    conclusion: doc.group(
-      checkHeading(report, form),
-      doc.paragraph(clip(describeBase(report)), { isIndented: true }),
-    ),
+    conclusion: doc.group(checkHeading(report), doc.paragraph(clip(describeBase(report)))),
     body: [
       isLong ? sections : sections.toReversed(),
       isLong && doc.details('Plans', doc.code('text', plans.filter(Boolean).join('\n\n'))),
@@ -165,31 +165,32 @@ export function findingAsPlainText(report: CheckReport, finding: Finding): strin
 
 function describeFailedCheck(check: FailedCheck, limits: SizeLimits): ReportDocument {
   return {
-    conclusion: checkHeading(check, { isLong: true }),
+    conclusion: checkHeading(check),
     body: [
-      doc.code('text', truncate(failureLines(check), limits)),
-      doc.paragraph(`Help: ${truncate(check.error.help, limits)}`),
+      doc.code('text', truncate(failureLines(check), limits.text)),
+      doc.paragraph(`Help: ${truncate(check.error.help, limits.text)}`),
     ],
   };
 }
 
 /** A comment stands among others on a pull request, so its heading names the tool. */
-function checkHeading(check: AnyCheck, { isLong }: DocumentForm): DocumentBlock {
-  const headline = checkHeadline(check);
-  const text = isLong ? `advisor check: ${headline.replace(':', ',').toLowerCase()}` : headline;
-  return doc.heading(2, text, check.outcome === 'fail' ? 'red' : 'green');
+function checkHeading(check: AnyCheck): DocumentBlock {
+  return doc.heading(2, `advisor check: ${checkHeadline(check).replace(':', ',').toLowerCase()}`);
 }
 
-function describeBase({ base: { ref, commit, compared }, corpora, queries }: CheckReport): string {
+export function describeBase({ base: { ref, commit, compared } }: CheckReport): string {
   const name = commit.slice(0, 12) + (commit.startsWith(ref) ? '' : `, the merge base with ${ref}`);
-  const probed = corpora
+  return compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
+}
+
+function describeScopesSearched({ corpora, queries }: CheckReport): string {
+  const searched = corpora
     .filter(({ scopes }) => scopes > 1)
     .map(
       (each) =>
         `${formatInteger(each.scopesProbed)} of the ${formatInteger(each.scopes)} scopes of ${each.name}${queries.length > 1 ? ` for ${each.query}` : ''}`,
     );
-  const basis = compared ? `Compared with ${name}.` : `Judged alone, and not against ${name}.`;
-  return probed.length > 0 ? `${basis} Probed ${list(probed)}.` : basis;
+  return searched.length > 0 ? `Searched ${list(searched)}.` : '';
 }
 
 function describeFindings(
@@ -203,10 +204,10 @@ function describeFindings(
     const label = [query, existing && 'in the base too'].filter(Boolean).join(', ');
     const inComment = {
       ...finding,
-      file: file && truncate(repositoryPath(report, file), limits),
-      message: truncate(messageWithQuery(report, finding), limits),
-      help: truncate(help, limits),
-      waived: waived && truncate(waived, limits),
+      file: file && truncate(repositoryPath(report, file), limits.text),
+      message: truncate(messageWithQuery(report, finding), limits.text),
+      help: truncate(help, limits.text),
+      waived: waived && truncate(waived, limits.text),
     };
     // Truncated SQL would be useless, so a long fix is left out. A comment shows a fix that findings share only once.
     const fix = fixSql(finding);
@@ -234,7 +235,7 @@ function describeSlices(
     const cell = (format: (figures: SliceFigures) => string) =>
       unique((base ? [base, head] : [head]).map(format)).join(isLong ? ' → ' : ' > ');
     return [
-      truncate(`${hasSeveralQueries ? `${query}: ` : ''}${corpus}, ${name}`, limits),
+      truncate(`${hasSeveralQueries ? `${query}: ` : ''}${corpus}, ${name}`, limits.text),
       cell(({ fill }) => formatScore(fill)),
       cell(({ recall }) => formatScore(recall)),
       cell(({ fillIfFlipped }) => formatScore(fillIfFlipped)),
@@ -243,7 +244,7 @@ function describeSlices(
       standing === 'fell' ? 'fell' : standing === 'open' ? 'unsure' : '',
     ];
   });
-  const header = ['slice', 'fill', 'recall', 'if flipped', 'work', 'plan', ''];
+  const header = ['slice', 'fill', 'recall', 'on index', 'work', 'plan', ''];
   return doc.group(
     doc.table({ header, rows, highlight: { column: header.length - 1, styles: { fell: 'red' } } }),
     doc.paragraph(TABLE_KEY, { style: 'dim', isSmall: true }),
@@ -275,9 +276,4 @@ function limitItems<T>(
     items.length > 0 && describe(items.slice(0, limits.items)),
     omitted > 0 && doc.paragraph(`And ${count(omitted, `more ${noun}`)}, which the log has.`),
   ];
-}
-
-/** Cuts text to the limit, without leaving half of a surrogate pair at the end. */
-function truncate(text: string, limits: SizeLimits): string {
-  return text.length > limits.text ? `${text.slice(0, limits.text).replace(/\p{Cs}$/u, '')}...` : text;
 }

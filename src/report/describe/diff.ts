@@ -1,4 +1,4 @@
-// Describes the comparison of two stored reports. The short form leaves out latency, and only counts unchanged slices.
+// The details of the comparison of two stored reports. The short form leaves out latency, and only counts unchanged slices.
 import {
   BASELINE,
   count,
@@ -15,25 +15,22 @@ import {
   type SliceDiff,
   type SliceSide,
 } from '../diff.js';
-import { doc, type DocumentForm, type ReportDocument } from '../document.js';
-import { SCORE_NAMES, sliceTitle, type ScoreName } from '../figures.js';
+import { doc, type DocumentContent, type DocumentForm } from '../document.js';
+import { SCORE_NAMES, SCORES_KEY, sliceTitle, WORK_KEY, type ScoreName } from '../figures.js';
 
-export const DIFF_KEY = `Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
+export const DIFF_KEY = `A slice is one kind of search on one set of rows. ${SCORES_KEY} ${WORK_KEY} Recall and fill are of the worst build, and in brackets with the index forced. Recalls at two values of k are not compared. Builds are random, so a slice is better or worse only where one of those differs by ${CLEAR_GAP} between every build of one run and every build of the other. A smaller move is unclear: advisor check measures two versions side by side, until it can tell.`;
 
-export function describeDiffReport(diff: DiffReport, form: DocumentForm): ReportDocument {
+export function describeDiffReport(diff: DiffReport, form: DocumentForm): DocumentContent {
   const { isLong } = form;
   const hidden = diff.candidates.flatMap(({ slices }) => slices).filter((slice) => !hasChanged(slice)).length;
   const omission =
     hidden > 0 ? `Not shown: ${count(hidden, 'slice')} with the same scores and about the same work. ` : '';
-  return {
-    conclusion: doc.heading(1, diffHeadline(diff)),
-    body: [
-      doc.group(doc.paragraph(describeComparedRuns(diff)), doc.list(diff.differences)),
-      isLong && doc.paragraph(DIFF_KEY),
-      diffTables(diff, form).map((table) => doc.group(doc.heading(2, table.title), doc.table(table))),
-      !isLong && doc.paragraph(omission + DIFF_KEY, { style: 'dim' }),
-    ],
-  };
+  const details = [
+    doc.list(diff.differences),
+    diffTables(diff, form).map((table) => doc.group(doc.heading(2, table.title), doc.table(table))),
+    doc.paragraph(isLong ? DIFF_KEY : omission + DIFF_KEY, { style: 'dim' }),
+  ];
+  return isLong ? doc.details('Each kind of search', details) : details;
 }
 
 export function diffHeadline({ before, after }: DiffReport): string {
@@ -65,7 +62,7 @@ function hasChanged({ change, before, after }: SliceDiff): boolean {
   return Math.max(before.work, after.work) > WORK_TIE_FACTOR * Math.min(before.work, after.work);
 }
 
-function candidateTitle({ name, before, after }: CandidateDiff): string {
+export function candidateTitle({ name, before, after }: CandidateDiff): string {
   if (before === null) return `${name}: new, ${after ?? ''}`;
   if (after === null) return `${name}: gone, was ${before}`;
   return `${name}: ${before === after ? `${after}, as before` : `${before} -> ${after}`}`;

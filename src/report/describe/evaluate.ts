@@ -1,23 +1,15 @@
-// Describes the report of `advisor evaluate`. The short form leaves out slices, plans and provenance.
+// The details of an evaluation. Plans, and the slices of the candidates that lost, are only in the page and the JSON.
 import {
   BASELINE,
   count,
   formatInteger,
   formatPercent,
   unique,
-  type CandidateReport,
   type CorpusReport,
   type Finding,
-  type IndexUse,
   type Report,
 } from '../../core/index.js';
-import {
-  doc,
-  type DocumentBlock,
-  type DocumentContent,
-  type DocumentForm,
-  type ReportDocument,
-} from '../document.js';
+import { doc, type DocumentBlock, type DocumentContent, type DocumentForm } from '../document.js';
 import {
   AT_SIZE_TABLE_KEY,
   atSizeTable,
@@ -25,13 +17,10 @@ import {
   candidateTable,
   corpusTable,
   describeBars,
-  planTitle,
   PRICE_TABLE_KEY,
   priceTable,
   provenanceLines,
-  recommendationHeadline,
-  recommendationNotes,
-  recommendedSql,
+  SLICE_KEY,
   sliceTable,
 } from '../figures.js';
 
@@ -49,53 +38,51 @@ export function describeEvaluateReport(
   report: Report,
   form: DocumentForm,
   additions: DocumentContent = [],
-): ReportDocument {
-  const { isLong } = form;
-  const { recommendation, candidates, caveats, limits, selfChecks } = report;
-  const headline = doc.group(
-    doc.heading(1, recommendationHeadline(report)),
-    doc.paragraph(`${isLong ? 'Why: ' : ''}${recommendation.reason}.`, { isIndented: true }),
-    recommendationNotes(report).map((text) => doc.paragraph(text, { isIndented: true })),
-  );
-  return {
-    conclusion: [headline, doc.code('sql', recommendedSql(report))],
-    body: [
-      !isLong && [mainFindings(report), doc.caveats(caveats)],
-      candidatesSection(report, form),
-      atSizeSection(report, form),
-      priceSection(report, form),
-      !isLong && losersReasons(report),
-      additions,
-      isLong && [
-        doc.heading(2, 'What this run cannot show'),
-        doc.list([...caveats, ...limits]),
-        candidates.map((candidate) => candidateSection(candidate, report)),
-        doc.heading(2, 'Self-checks'),
-        doc.paragraph('Every figure above has passed these.'),
-        doc.list(selfChecks.map(({ description }) => description)),
-        provenanceSection(report),
-      ],
-    ],
-  };
+): DocumentContent {
+  const tables = [candidatesSection(report, form), atSizeSection(report, form), priceSection(report, form)];
+  if (!form.isLong) return [mainFindings(report, form), tables, losersReasons(report), additions];
+  const { candidates, recommendation, caveats, limits } = report;
+  const compared = candidates.filter(({ name }) => name === BASELINE || name === recommendation.candidate);
+  return [
+    doc.details('Findings', mainFindings(report, form)),
+    doc.details('Candidates', tables),
+    doc.details('Each kind of search', [
+      doc.paragraph(SLICE_KEY),
+      compared.map(({ name, verdict, slices }) => [
+        doc.heading(2, `${name}: ${verdict}`),
+        doc.table(sliceTable(slices)),
+      ]),
+    ]),
+    additions,
+    doc.details('What this run cannot show', doc.list([...caveats, ...limits])),
+    doc.details('How it was measured', [doc.list(provenanceLines(report)), doc.table(corpusTable(report))]),
+    doc.paragraph('report.html and report.json have the plans, and every figure of each candidate.', {
+      isSmall: true,
+    }),
+  ];
 }
 
 /** The findings about the baseline and the winner, and those that say why a candidate is invalid. */
-function mainFindings({ findings, recommendation, corpora }: Report): DocumentBlock {
+function mainFindings(
+  { findings, recommendation, corpora }: Report,
+  { isLong }: DocumentForm,
+): DocumentBlock {
   const hasSeveralQueries = unique(corpora.map(({ query }) => query)).length > 1;
   const isShown = ({ candidate, rule }: Finding) =>
     candidate === BASELINE || candidate === recommendation.candidate || rule === 'invalid-candidate';
   const label = ({ candidate, query }: Finding) =>
     hasSeveralQueries && query ? `${candidate}, ${query}` : candidate;
-  return doc.findings(findings.filter(isShown).map((each) => ({ ...each, label: label(each) })));
+  const labelled = (each: Finding) =>
+    isLong ? { ...each, message: `(${label(each)}) ${each.message}` } : { ...each, label: label(each) };
+  return doc.findings(findings.filter(isShown).map(labelled));
 }
 
 function candidatesSection(report: Report, { isLong }: DocumentForm): DocumentBlock {
   const { builds, engine } = report.provenance;
-  const key = `${CANDIDATE_TABLE_KEY} Bars: ${describeBars(report)}.`;
+  const key = `${CANDIDATE_TABLE_KEY} A pass needs ${describeBars(report)}.`;
   const setup = `${count(builds, 'build')} of ${unique(report.corpora.map(describeCorpus)).join(', ')}, ${engine}.`;
   const table = candidateTable(report, { hasReasons: isLong });
   return doc.group(
-    isLong && doc.heading(2, 'Candidates'),
     doc.table({ ...table, firstFigureColumn: 2, highlight: { column: 1, styles: VERDICT_STYLES } }),
     doc.paragraph(isLong ? key : `${key} ${setup}`, { style: 'dim' }),
     isLong && doc.paragraph(report.rule),
@@ -119,7 +106,7 @@ function describeCorpus(corpus: CorpusReport): string {
     `${formatInteger(rows)} x ${formatInteger(dimensions)}`,
     scopes > 1 &&
       kind !== 'adversarial' &&
-      `${formatInteger(scopesProbed)} of ${count(scopes, 'scope')} probed`,
+      `${formatInteger(scopesProbed)} of ${count(scopes, 'scope')} searched`,
     build === 'incremental' && kind !== 'sql' && 'built by inserts',
     churn && `${formatPercent(churn)} dead tuples`,
   ];
@@ -143,40 +130,4 @@ function priceSection({ candidates }: Report, { isLong }: DocumentForm): Documen
 function losersReasons({ candidates, recommendation }: Report): DocumentContent {
   const losers = candidates.filter(({ name }) => name !== recommendation.candidate);
   return candidates.length > 1 && doc.list(losers.map(({ name, reason }) => `${name}: ${reason}`));
-}
-
-function candidateSection(candidate: CandidateReport, { findings }: Report): DocumentContent {
-  const { name, verdict, sql, slices, indexes } = candidate;
-  const plans = slices.flatMap((slice) =>
-    slice.plans.map((plan) => `-- ${planTitle(slice, plan)}\n${plan.text}`),
-  );
-  return [
-    doc.heading(2, `${name}: ${verdict}`),
-    doc.code('sql', sql?.trim() ?? ''),
-    doc.findings(findings.filter((each) => each.candidate === name)),
-    doc.table(sliceTable(slices)),
-    doc.table({
-      header: ['partial index', 'predicate', 'query', 'implied', 'planner can use it', 'missing'],
-      rows: indexes.filter(({ predicate }) => predicate).map(partialIndexRow),
-    }),
-    doc.details('Plans', doc.code('text', plans.join('\n\n'))),
-  ];
-}
-
-function partialIndexRow({ index, predicate, query, implied, planner, missing }: IndexUse): string[] {
-  return [index, predicate ?? '', query, implied ?? '-', planner ?? 'unknown', missing.join(' AND ') || '-'];
-}
-
-function provenanceSection(report: Report): DocumentContent {
-  const { plannerSettings, inputs } = report.provenance;
-  return [
-    doc.heading(2, 'Provenance'),
-    doc.list(provenanceLines(report)),
-    doc.table(corpusTable(report)),
-    doc.details(
-      'Planner settings',
-      doc.table({ header: ['setting', 'value'], rows: Object.entries(plannerSettings) }),
-    ),
-    doc.details('Inputs', doc.table({ header: ['file', 'SHA-256'], rows: Object.entries(inputs) })),
-  ];
 }

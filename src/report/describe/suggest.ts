@@ -1,4 +1,4 @@
-// Describes the report of `advisor suggest`: an evaluation, plus the search and what happens as the table grows.
+// The details of `advisor suggest`: those of an evaluation, plus the search and what happens as the table grows.
 import {
   at,
   BASELINE,
@@ -13,7 +13,7 @@ import {
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
-import { doc, type DocumentForm, type ReportDocument, type TextTable } from '../document.js';
+import { doc, type DocumentContent, type DocumentForm, type TextTable } from '../document.js';
 import { formatFigure } from '../figures.js';
 import { describeEvaluateReport } from './evaluate.js';
 
@@ -38,7 +38,7 @@ interface WorkAtSize {
 const MAX_NAMED_SCOPES = 12;
 const SET_PRODUCTION_ROWS = 'Set productionRows in the config to rank for your size.';
 
-export function describeSuggestReport(report: SuggestReport, form: DocumentForm): ReportDocument {
+export function describeSuggestReport(report: SuggestReport, form: DocumentForm): DocumentContent {
   const { isLong } = form;
   const summary = doc.paragraph(searchSummary(report));
   const growth = growthSections(report, form).map(({ title, tables, key, lines }) =>
@@ -49,26 +49,41 @@ export function describeSuggestReport(report: SuggestReport, form: DocumentForm)
       doc.list(lines),
     ),
   );
-  return describeEvaluateReport(report, form, [
-    !isLong && summary,
-    growth,
-    isLong && [doc.heading(2, 'The search'), summary],
-    doc.list(ownIndexLines(report)),
-    isLong && doc.details('What was tried, on one build', doc.table(searchStepTable(report))),
-  ]);
+  const ownIndexes = doc.list(ownIndexLines(report));
+  const folded = [
+    doc.details('As the table grows', growth),
+    doc.details('What was tried, on one build', [summary, ownIndexes, doc.table(searchStepTable(report))]),
+  ];
+  return describeEvaluateReport(report, form, isLong ? folded : [summary, growth, ownIndexes]);
 }
 
-export function searchSummary({ search, candidates }: SuggestReport): string {
+/** Says how much was tried. The search passes over most designs, because a measured one rules them out. */
+export function describeEffort({ search, candidates }: SuggestReport): string {
   const finalists = candidates.length - 1;
+  const tried = `advisor tried ${count(search.steps.length, 'fix', 'fixes')}${search.ranOutOfTime ? ' before its time ran out' : ''}`;
+  if (search.steps.length === 0) return `${tried}.`.replace('0 fixes', 'no fix');
+  return `${tried}${finalists > 0 ? `, and measured the best ${finalists === 1 ? 'one' : formatInteger(finalists)} again` : ''}.`;
+}
+
+/** Each warning that another candidate would win at a larger size. */
+export function rankingWarnings(report: SuggestReport): string[] {
+  const sweeps = groupBy(report.growth, ({ query, randomPageCost }) =>
+    JSON.stringify([query, randomPageCost]),
+  );
+  return unique(sweeps.flatMap((sweep) => rankingWarning(sweep, report)?.text ?? []));
+}
+
+export function searchSummary(report: SuggestReport): string {
+  const { search } = report;
   const capped = search.steps.filter(({ outcome }) => outcome === 'capped');
   const sentences = [
-    `Tried ${formatInteger(search.steps.length)} of ${count(search.space, 'possible candidate')}.`,
-    search.ruledOut > 0 && `allow rules out ${formatInteger(search.ruledOut)} more.`,
+    describeEffort(report),
+    search.ruledOut > 0 &&
+      'Some kinds of fix were not tried, because allow or --no-migration rules them out.',
     capped[0] &&
       `The caps ruled out ${formatInteger(capped.length)}, such as ${capped[0].name}: ${capped[0].reason}.`,
-    finalists > 0 && `${count(finalists, 'finalist')} went on to fresh builds and probes.`,
     search.breakEvenRows !== null &&
-      `An exact search of about ${count(search.breakEvenRows, 'row')} is as much work as one pass through a graph.`,
+      `An exact search of about ${count(search.breakEvenRows, 'row')} costs as much as one pass through a vector index.`,
   ];
   return sentences.filter(Boolean).join(' ');
 }
@@ -127,13 +142,13 @@ export function growthSections(report: SuggestReport, { isLong }: DocumentForm):
     {
       title: 'As the table grows: measured',
       tables: distinctTables(sweeps, measuredTable),
-      key: 'Work for one search, on one build at each size.',
+      key: 'The cost of one search, in about microseconds, on one build at each size.',
       lines: [...lines(measuredLines), ...warnings(false)],
     },
     {
       title: 'As the table grows: projected, not measured',
       tables: distinctTables(sweeps, projectedTable),
-      key: 'A limit is a flip, a scan budget or an exact search that breaks a bar, or a cap. Each scope is taken to keep its share of the table. The fall of recall is not among these limits.',
+      key: 'A limit is the size at which it fails: the plan changes, the scan stops early, an exact search is too slow, or a cap is passed. Each scope is taken to keep its share of the table. The fall of recall is not among these limits.',
       lines: [...lines((each) => projectedLines(each, report)), ...warnings(true)],
     },
   ];
@@ -162,7 +177,7 @@ export function rankingWarning(
   const rival = betterCandidate(winner, atLargest);
   if (rival) {
     const winnerPasses = atLargest.some(({ candidate }) => candidate === winner);
-    const comparison = winnerPasses ? 'is less work than' : 'passes, unlike';
+    const comparison = winnerPasses ? 'costs less than' : 'passes, unlike';
     const text = `At ${count(rival.rows, 'row')}, ${rival.candidate} ${comparison} ${winner}. ${SET_PRODUCTION_ROWS}`;
     return { text, isProjected: false };
   }

@@ -13,7 +13,6 @@ import {
   type StatementScopes,
 } from '../audit/scopes.js';
 import {
-  asSentence,
   auditHeadline,
   describeAssumptions,
   describeAuditRun,
@@ -29,7 +28,7 @@ import {
   triedTable,
   worseTable,
 } from '../audit/summary.js';
-import { fixSql } from '../describe/lint.js';
+import { asSentence, fixSql } from '../summary/parts.js';
 import { scopeCharts } from './audit-charts.js';
 import { withSymbol } from './charts.js';
 import { findingMarkup } from './evidence.js';

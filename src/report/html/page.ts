@@ -2,6 +2,7 @@
 import type { AuditReport, StoredReport, SuggestReport } from '../../core/index.js';
 import { auditHeadline } from '../audit/summary.js';
 import { describeComparedRuns, DIFF_KEY, diffHeadline, diffTables } from '../describe/diff.js';
+import { rankingWarnings } from '../describe/suggest.js';
 import type { DiffReport } from '../diff.js';
 import { recommendationHeadline } from '../figures.js';
 import { auditSections } from './audit.js';
@@ -9,7 +10,7 @@ import { decisionSection } from './decision.js';
 import { evidenceSection, findingsSection, proofsSection } from './evidence.js';
 import { bullets, html, Markup, note, section, table, type HtmlContent } from './markup.js';
 import { buildsSection, heatMapSection, scopeSizesSection } from './scores.js';
-import { growthWarnings, noSizeSweepSection, searchSection, sizeSweepSection } from './size-sweep.js';
+import { noSizeSweepSection, searchSection, sizeSweepSection } from './size-sweep.js';
 import { starvationSection } from './starvation.js';
 import { tradeOffSection } from './trade-off.js';
 
@@ -17,7 +18,7 @@ export function renderHtml(report: StoredReport): string {
   const suggestion = report.kind === 'suggest' ? (report as SuggestReport) : undefined;
   return page(
     `${recommendationHeadline(report)} · advisor`,
-    decisionSection(report, suggestion ? growthWarnings(suggestion) : []),
+    decisionSection(report, suggestion ? rankingWarnings(suggestion) : []),
     starvationSection(report),
     tradeOffSection(report),
     heatMapSection(report),

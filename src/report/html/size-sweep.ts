@@ -5,7 +5,6 @@ import {
   describePageCost,
   formatInteger,
   groupBy,
-  unique,
   type Growth,
   type SuggestReport,
 } from '../../core/index.js';
@@ -13,7 +12,6 @@ import {
   growthSections,
   ownIndexLines,
   passesAtLargestSize,
-  rankingWarning,
   searchStepTable,
   searchSummary,
 } from '../describe/suggest.js';
@@ -70,13 +68,6 @@ export function sizeSweepSection(report: SuggestReport): Markup {
     growthSections(report, { isLong: true }).map(({ title, tables, key, lines }) =>
       folded(title, tables.map(table), note(key), bullets(lines)),
     ),
-  );
-}
-
-/** Warnings that another candidate would win on a larger table. */
-export function growthWarnings(report: SuggestReport): string[] {
-  return unique(
-    groupBy(report.growth, sweepTitle).flatMap((sweep) => rankingWarning(sweep, report)?.text ?? []),
   );
 }
 
