@@ -1,5 +1,5 @@
 // The summary of `advisor audit`: who is hurt, the fix, what was measured, and what to run next.
-import { count, list, sum, unique, type AuditReport } from '../../core/index.js';
+import { count, list, sum, unique, type AuditedStatement, type AuditReport } from '../../core/index.js';
 import {
   CAUSES,
   describeOmitted,
@@ -19,15 +19,19 @@ import {
 } from '../audit/summary.js';
 import { doc, type DocumentContent } from '../document.js';
 import type { Room } from '../screen.js';
+import { truncate } from '../shorten.js';
 import { caveatsInBrief } from './caveats.js';
 import { afterAudit, ending, type Invocation } from './next.js';
 import { asSentence, countOtherFindings, findingsInBrief, listInBrief, nameSome } from './parts.js';
 
+const SQL_START = 110;
 const OUTCOME_STYLES = { healthy: 'green', incomplete: 'yellow', unhealthy: 'red' } as const;
 
 export function summariseAudit(report: AuditReport, room: Room, invocation: Invocation): DocumentContent {
   const { outcome, statements, scopes, findings, caveats, recommendation } = report;
   const isFailing = scopes.some(({ verdict }) => verdict === 'fail');
+  // An audit's errors are its failing scopes, which the first lines describe.
+  const lesser = findings.filter(({ severity }) => !isFailing || severity !== 'error');
   const step = afterAudit(report, invocation);
   const { index } = recommendation;
   const isIndexNext = step.command.startsWith('advisor suggest');
@@ -38,8 +42,7 @@ export function summariseAudit(report: AuditReport, room: Room, invocation: Invo
       doc.heading(1, auditHeadline(report), OUTCOME_STYLES[outcome]),
       describeHurt(report, room),
       describeUnjudged(report).map((text) => doc.paragraph(text, { isIndented: true })),
-      // The findings about failing scopes say what the lines above do.
-      (isFailing || room.isVerbose) && countOtherFindings(findings, { isIndented: true }),
+      (isFailing || room.isVerbose) && countOtherFindings(lesser, { isIndented: true }),
     ),
     !room.isVerbose && [describeProblems(report, room), !isFailing && findingsInBrief(findings, room)],
     doc.group(doc.paragraph(describeRecommendation(report), { style: isFailing ? 'bold' : undefined })),
@@ -59,16 +62,19 @@ export function summariseAudit(report: AuditReport, room: Room, invocation: Invo
 }
 
 /** The headline names the worst scope. This lists the next ones, or with a baseline those that have become worse. */
-function describeHurt({ scopes, statements, comparison, bars }: AuditReport, room: Room): DocumentContent {
+function describeHurt(report: AuditReport, room: Room): DocumentContent {
+  const { scopes, statements, comparison, bars, findings } = report;
+  const rules = unique(findings.filter(({ severity }) => severity === 'error').map(({ rule }) => rule));
   const failing = withVerdict(scopes, 'fail');
   const where = (query: string) => (statements.length > 1 ? ` in ${query}` : '');
   const causes = unique(failing.flatMap(({ cause }) => (cause ? CAUSES[cause] : [])));
   const isOnlyFar = failing.length > 0 && failing.every((each) => failsOnlyWhenFar(each, bars));
   const why = [
     causes.length > 0 && `Why: ${list(causes)}.`,
+    failing.length > 0 && rules.length > 0 && `(${rules.length > 1 ? 'Rules' : 'Rule'}: ${nameSome(rules)}.)`,
     isOnlyFar && "It happens only when the query is unlike the tenant's own rows.",
   ].filter(Boolean);
-  const shown = failing.slice(0, 1 + room.items);
+  const shown = failing.slice(0, 1 + Math.max(room.items, room.codeLines > 0 ? 2 : 0));
   const isShown = new Set(shown);
   const omitted = failing.length > 0 && describeOmitted(scopes.filter((each) => !isShown.has(each)));
   const lines = shown
@@ -85,7 +91,15 @@ function describeHurt({ scopes, statements, comparison, bars }: AuditReport, roo
         ]
       : lines.length > 0 && doc.list(omitted ? [...lines, omitted] : lines, { isIndented: true }),
     why.length > 0 && doc.paragraph(why.join(' '), { isIndented: true }),
+    room.codeLines > 0 && identifyStatement(statements.find(({ name }) => name === failing[0]?.query)),
   ];
+}
+
+/** A statement that was found on the server has a name that advisor made up, so the start of its SQL is shown. */
+function identifyStatement(statement: AuditedStatement | undefined): DocumentContent {
+  if (!statement || statement.source === 'config') return undefined;
+  const sql = truncate(statement.sql.trim().replace(/\s+/g, ' '), SQL_START);
+  return doc.paragraph(`${statement.name} is: ${sql}`, { isIndented: true });
 }
 
 function describeProblems({ statements }: AuditReport, room: Room): DocumentContent {
@@ -110,6 +124,5 @@ function describeBasis({ scopes, statements, judgedRows }: AuditReport): string 
   const columns = unique(scopes.map(({ scope }) => list(Object.keys(scope))).filter(Boolean));
   const scope =
     columns.length > 0 ? ` A scope is the rows of one ${columns.slice(0, 3).join(', or one ')}.` : '';
-  const names = nameSome(measured.map(({ name }) => name));
-  return `This rests on ${searches} with ${names} on the live ${tables} (${count(judgedRows, 'row')}), each compared with its exact answer.${scope}`;
+  return `This rests on ${searches} of ${tables} (${count(judgedRows, 'live row')}), each compared with its exact answer.${scope}`;
 }

@@ -33,7 +33,8 @@ function describeUsableIndexes({ name, indexes, exactOnPurpose, indexUseUnknown 
   if (indexes.length === 0 && indexUseUnknown) {
     return `Query ${name} could not be checked: its plan does not show whether it can use a vector index.`;
   }
-  if (indexes.length === 0)
+  if (indexes.length === 0) {
     return `Query ${name} has no vector index that it can use, so it is an exact search.`;
+  }
   return `Query ${name} can use ${indexes.length > 3 ? count(indexes.length, 'vector index', 'vector indexes') : list(indexes)}.`;
 }

@@ -56,8 +56,8 @@ function describePass({ rows, scannedRows, buffers }: ReplayedPass, subject: str
 function planInBrief(plan: string, mostLines: number): string {
   const lines = plan
     .split('\n')
-    .filter((line, index) => index === 0 || /->|Filter|Cond:/.test(line))
-    .map((line) => line.replace(/ +\(cost=[^)]*\)| loops=1(?=\))|time=[\d.]+ /g, ''))
+    .filter((line) => !/^\s*[\w ]+:/.test(line) || /Filter:|Cond:/.test(line))
+    .map((line) => line.replace(/cost=\S+ /, ''))
     .map((line) => (line.length > 76 ? `${line.slice(0, 73)}...` : line));
   const most = Math.max(1, Math.floor(mostLines));
   return [...lines.slice(0, most), ...(lines.length > most ? ['...'] : [])].join('\n');
