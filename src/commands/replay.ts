@@ -1,6 +1,6 @@
 // The `replay` command, which runs one probe again and shows its SQL and its plan.
 import { basename } from 'node:path';
-import { AdvisorError, at, didYouMean, list, type ReplayReport } from '../core/index.js';
+import { AdvisorError, at, didYouMean, listChoices, type ReplayReport } from '../core/index.js';
 import { PROBE_KINDS, type Probe, type Workload } from '../corpus/index.js';
 import {
   checkSettingsHold,
@@ -41,8 +41,9 @@ interface ReplayOptions extends RunOptions, Pick<EffortOptions, 'profile' | 'see
 }
 
 const FRESH_BUILD =
-  "The seed fixes the generated rows and the probe, but this index was built anew, so the figures can differ from a report's.";
-const MASKED_SCRIPT = 'The script has no live values in it. --names prints one that can be run.';
+  'The test rows and the search are the same as in a report with this seed, but index builds are random, so the figures can differ.';
+const MASKED_SCRIPT =
+  'Values from the live database are masked in this script. Add --names to print one that can be run.';
 const NOTHING_TO_FORCE =
   'There was no other plan to force: this one uses a vector index already, or none can be used.';
 
@@ -73,11 +74,11 @@ export async function replay(options: ReplayOptions): Promise<ReplayReport> {
 
 export const replayCommand: CliCommand = {
   name: 'replay',
-  description: 'run one probe on a fresh build, and print its SQL and its plan',
+  description: 'run one test search on a newly built index, and print its SQL and its plan',
   examples: [
-    { purpose: "Print the SQL and the plan of the baseline's first probe", line: 'replay' },
+    { purpose: 'Print the SQL and the plan of the first test search, with no fix applied', line: 'replay' },
     {
-      purpose: 'Replay a probe that report.html names',
+      purpose: 'Replay a test search that report.html names',
       line: 'replay partial-hnsw --corpus typical --probe 7 --forced',
     },
   ],
@@ -89,9 +90,9 @@ export const replayCommand: CliCommand = {
       .argument('[candidate]', "a candidate's name (default: baseline)")
       .option('--candidates <dir>', 'the folder of candidate files (default: candidates/ beside the config)')
       .option('--query <name>', 'the statement (default: the first)')
-      .option('--corpus <name>', 'the corpus (default: the first)')
-      .option('--slice <name>', 'the slice, as the report names it (default: the first)')
-      .option('--probe <n>', 'its number in the slice (default: 1)', parseWholeNumber)
+      .option('--corpus <name>', 'the test rows, by their name under corpora (default: the first)')
+      .option('--slice <name>', 'the group of test searches, as the report names it (default: the first)')
+      .option('--probe <n>', 'the number of the test search in that group (default: 1)', parseWholeNumber)
       .option('--forced', 'run it with the vector index forced')
       .action((candidate: string | undefined, flags: SharedFlags) =>
         runCliCommand({ ...flags, candidate }, signal, { work: masked(replay), finish: () => EXIT_CODE.yes }),
@@ -187,7 +188,7 @@ function singleScopeSlices(reviewed: Subject, { scopeProbes }: Workload): Replay
           const numbers = [checkWholeNumber('probe', number, 1, Number.MAX_SAFE_INTEGER)];
           const [probe] = (await scopeProbes.slice(subject.database, scope, kind, numbers)).probes;
           if (probe) return probe;
-          throw new AdvisorError(`probe ${number} of "${name}" has no row to find`, {
+          throw new AdvisorError(`test search ${number} of "${name}" has no row to find`, {
             help: 'give a --slice and a --probe that the report names',
           });
         };
@@ -206,6 +207,11 @@ function chooseByName<T extends { name: string }>(
   if (found) return found;
   const names = items.map((item) => item.name);
   throw new AdvisorError(`there is no ${kind} named ${name ?? ''}`, {
-    help: didYouMean(name ?? '', names) ?? `choose from ${list(names.map((each) => `"${each}"`))}`,
+    help:
+      didYouMean(name ?? '', names) ??
+      listChoices(
+        names.map((each) => `"${each}"`),
+        'choice',
+      ),
   });
 }

@@ -61,7 +61,7 @@ export const reportCommand: CliCommand = {
     command
       .argument('<file>', 'a report.json, or its folder')
       .argument('[later]', 'a second one, to compare with the first')
-      .option('--out <file>', 'write there and not to stdout; without --format, its ending sets that')
+      .option('--out <file>', 'write to this file and not to stdout; its extension sets the default format')
       .action((file: string, later: string | undefined, flags: ReportFlags) => {
         const isFormatGiven = command.getOptionValueSource('format') !== 'default';
         const implied = FORMAT_BY_EXTENSION[extname(flags.out ?? '').toLowerCase()] ?? flags.format;

@@ -78,7 +78,7 @@ const IVFFLAT: IndexMethod = {
     max: 32768,
     meaning: 'How many lists one pass of the scan reads.',
     shortName: 'probes',
-    scanEnds: 'with the lists that it probes',
+    scanEnds: 'after ivfflat.probes lists',
   },
   iteration: {
     setting: 'ivfflat.iterative_scan',

@@ -139,10 +139,12 @@ export {
   formatInteger,
   formatPercent,
   formatScore,
+  formatShare,
   freeName,
   hundredths,
   joinSections,
   list,
+  listChoices,
   shellFlags,
   shellWord,
 } from './words.js';

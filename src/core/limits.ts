@@ -11,7 +11,7 @@ export interface InputLimit {
   readonly help: string;
 }
 
-const BULK_ROWS = 'keep bulk rows out of it: load them with COPY ... FROM stdin, or as a file corpus';
+const BULK_ROWS = 'keep bulk rows out of it: load them with COPY ... FROM stdin, or as a file under corpora';
 const SPLIT_CONFIG = 'divide them among several configs';
 
 export const LIMITS = {
@@ -42,7 +42,11 @@ export const LIMITS = {
     unit: 'files',
     help: 'name the folder that holds only migrations, or give a dump as schema.file',
   },
-  scriptSize: { most: 16, unit: 'MB', help: 'keep bulk rows out of it, and load them as a file corpus' },
+  scriptSize: {
+    most: 16,
+    unit: 'MB',
+    help: 'keep bulk rows out of it, and load them as a file under corpora',
+  },
   scriptTokens: { most: 4_000_000, unit: 'tokens', help: BULK_ROWS },
   scriptDepth: { most: 5000, unit: 'levels', help: 'divide it into several statements' },
 

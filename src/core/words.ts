@@ -1,6 +1,8 @@
 // Formats numbers, lists and names for messages and reports.
 import { closest, distance } from 'fastest-levenshtein';
 
+const MAX_CHOICES = 20;
+
 /** Writes an amount with its noun, such as "1 row" or "2,000 rows". */
 export function count(amount: number, noun: string, plural = `${noun}s`): string {
   return `${formatInteger(amount)} ${Math.round(amount) === 1 ? noun : plural}`;
@@ -13,6 +15,11 @@ export function formatInteger(amount: number): string {
 /** Writes a fill, recall or other score from 0 to 1 with two decimals. */
 export function formatScore(value: number): string {
   return (hundredths(value) / 100).toFixed(2);
+}
+
+/** Writes a score or its threshold as a percentage. It is rounded down to a tenth, so that a miss never prints as a tie. */
+export function formatShare(value: number): string {
+  return `${Math.floor(value * 1000 + 1e-6) / 10}%`;
 }
 
 /** A score in whole hundredths. It is rounded down, so that a score below its bar never prints as equal to it. */
@@ -32,6 +39,14 @@ export function describeScore(score: 'fill' | 'recall', value: number, k?: numbe
 export function list(items: readonly string[]): string {
   const last = items.at(-1) ?? '';
   return items.length > 1 ? `${items.slice(0, -1).join(', ')} and ${last}` : last;
+}
+
+/** Says which names there are to choose from, as in "the tables are a and b" or "the only table is a". */
+export function listChoices(names: readonly string[], noun: string, plural = `${noun}s`): string {
+  if (names.length === 0) return `there are no ${plural}`;
+  if (names.length === 1) return `the only ${noun} is ${list(names)}`;
+  const more = names.length > MAX_CHOICES ? [`${formatInteger(names.length - MAX_CHOICES)} more`] : [];
+  return `the ${plural} are ${list([...names.slice(0, MAX_CHOICES), ...more])}`;
 }
 
 /** Returns "did you mean ...?" if the word looks like a typo of a known word. */

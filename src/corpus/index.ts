@@ -7,6 +7,7 @@ export { scopeId, takeCensus, totalRows, type Census, type LiveScope } from './l
 export { MOST_PROBES, QueryVectors } from './live/query-vectors.js';
 export { withProductionSettings } from './live/server.js';
 export { allowBuildMemory, prepareProject, type PreparedProject } from './prepare.js';
+export { describeSlice } from './probes/describe-slice.js';
 export { countScopes, MAX_PROBES, PROBES_PER_ROUND, scopeMatches, SIZE_CLASSES } from './probes/drafts.js';
 export { PROBE_KINDS, ScopeProbes, type ProbeKind } from './probes/scope-probes.js';
 export { readKeys, readPlacement, rowKey } from './probes/stored-rows.js';

@@ -115,7 +115,9 @@ export async function loadRows(
   const names = list(unique(onSearched.map(({ name }) => name)));
   return {
     rows,
-    caveats: names ? [`The triggers of ${table.name} were off while it was seeded: ${names}.`] : [],
+    caveats: names
+      ? [`The triggers of ${table.name} were turned off while the test rows were loaded: ${names}.`]
+      : [],
   };
 }
 
@@ -145,7 +147,7 @@ export async function checkMayLoad(
   ]);
   if (!table) return;
   const cause = table.bound
-    ? `the row-level security of ${table.name} binds`
+    ? `the row-level security of ${table.name} applies to`
     : `${table.name} does not belong to`;
   const right = table.bound ? 'BYPASSRLS' : "its owner's role";
   throw refuse(

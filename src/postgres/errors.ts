@@ -55,7 +55,7 @@ export class TransientError extends AdvisorError {}
 export class TimeoutError extends TransientError {
   constructor(timeoutMs: number) {
     super(`a statement ran past the limit of ${timeoutMs / 1000} s`, {
-      help: 'raise --timeout, or use a smaller corpus',
+      help: 'raise --timeout, or use fewer test rows',
     });
   }
 }
@@ -69,7 +69,7 @@ export class SandboxClosedError extends SandboxError {
 export class DiskFullError extends SandboxError {
   constructor(cause: unknown) {
     super(`Postgres ran out of disk: ${messageOf(cause)}`, {
-      help: 'make room on its disk (with --pg-bin, that is TMPDIR), or use fewer --jobs or a smaller corpus',
+      help: 'make room on its disk (with --pg-bin, that is TMPDIR), or use fewer --jobs or fewer test rows',
     });
   }
 }
@@ -79,7 +79,7 @@ export class ConnectionLostError extends SandboxError {
     super(`the connection to the sandbox was lost: ${messageOf(cause)}`, {
       help:
         engine === 'embedded'
-          ? 'a corpus past 2 GB needs --server or --pg-bin'
+          ? 'if the test rows take more than 2 GB, use --server or --pg-bin'
           : "see the server's log, and check that it is running and has disk and memory to spare",
     });
   }

@@ -116,7 +116,9 @@ export const corpusConfig = z.discriminatedUnion(
       shape: z
         .enum(['cone', 'plane'])
         .default('cone')
-        .describe('plane is the classic reproduction. cone keeps the graph whole.'),
+        .describe(
+          "How the vectors are laid out. plane puts them on a plane, as most bug reports do. cone keeps every row reachable in the index's graph.",
+        ),
       ...indexHistoryKeys,
     }),
     z.strictObject({

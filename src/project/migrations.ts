@@ -92,7 +92,7 @@ async function identifyLayout(folder: MigrationFolder): Promise<MigrationLayout>
   const [stray] = ignoresNumbered ? folder.matching(NUMBERED_SQL) : [];
   if (stray) {
     const help = `move it out of the folder, or set schema.layout to ${layout.id} to leave it out`;
-    throw folder.errorIn(stray, `the folder mixes layouts: ${layout.id} would pass over this file`, help);
+    throw folder.errorIn(stray, `the folder mixes layouts: ${layout.id} would skip this file`, help);
   }
   return layout;
 }

@@ -10,7 +10,7 @@ const SMOKE_ROWS = 8000;
 /** The full profile multiplies a corpus's rows by this, unless the config gives `productionRows`. */
 const FULL_FACTOR = 5;
 
-const SMOKE_CAVEAT = `This is a smoke run, on at most ${formatInteger(SMOKE_ROWS)} generated or imported rows. Run the standard profile before you act on it.`;
+const SMOKE_CAVEAT = `This is a quick smoke run, on at most ${formatInteger(SMOKE_ROWS)} test rows. Run it again with --profile standard before you act on it.`;
 
 export function parseProfile(given: string = 'standard'): Profile {
   const profile = PROFILES.find((each) => each === given);

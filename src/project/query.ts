@@ -77,8 +77,12 @@ export async function readQuery(
   const filled = [statement, secondPass].flatMap((each) => each?.filled ?? []);
   const unused = Object.keys(interpolate).find((key) => !filled.includes(key));
   if (unused !== undefined) {
-    const help = 'delete this entry, and any error that follows will name the hole that needs one';
-    throw configError(['queries', name, 'interpolate', unused], `the statement has no hole ${unused}`, help);
+    const help = 'delete this entry. If the statement needs another, the next error will name it';
+    throw configError(
+      ['queries', name, 'interpolate', unused],
+      `the statement does not interpolate ${unused}`,
+      help,
+    );
   }
   return {
     ...rest,
@@ -206,7 +210,7 @@ function checkIsSql(file: Source): Source {
   const statements = extractStatements(file);
   const likeliest = statements.find(hasDistance) ?? statements[0];
   const name = (likeliest && chooseReferenceName(likeliest, statements)) ?? 'NAME';
-  const cause = 'this is a source file, and nothing says which of its strings is the statement';
+  const cause = 'this is a source file, and the config does not say which of its strings is the statement';
   throw errorIn(file, cause, `name it in the config, as in ${file.file}#${name}`);
 }
 

@@ -50,7 +50,9 @@ export const schemaConfig = z
     supabase: z
       .boolean()
       .optional()
-      .describe("Stand-ins for Supabase's roles and schemas. Default: on for supabase/migrations."),
+      .describe(
+        "Whether to create substitutes for Supabase's roles and schemas. Default: on for supabase/migrations.",
+      ),
   })
   .refine(
     ({ migrations, file, command, database }) =>
@@ -63,7 +65,7 @@ export const schemaConfig = z
   })
   .refine(({ database, supabase }) => !(database && supabase), {
     path: ['supabase'],
-    error: 'expected no stand-ins beside a live schema, which has its own',
+    error: "expected only without schema.database, since a live schema has Supabase's own roles and schemas",
   })
   .describe('How the schema is made.');
 

@@ -55,7 +55,7 @@ describe.skipIf(!pgBin)('an audit', () => {
     expect(report.scopes[0]).toMatchObject({ rows: 120, plan: 'index', trueRows: 10, cause: 'filter' });
     expect(report.scopes[0].fill).toBeLessThan(0.5);
     expect(findingOf(report, 'starvation').message).toMatch(
-      /^3 scopes get too few rows.*the filter discarded/,
+      /^3 tenants get too few rows.*the filter discarded/,
     );
 
     const { recommendation, candidates } = report;
@@ -102,7 +102,7 @@ describe.skipIf(!pgBin)('an audit', () => {
     expect(report.scopes.filter(({ plan }) => plan === 'exact')).toHaveLength(3);
     expect(findingOf(report, 'latent-starvation')).toMatchObject({
       severity: 'warning',
-      message: containing('Once the plan flips'),
+      message: containing('Once Postgres switches to the index'),
     });
   });
 
@@ -117,13 +117,13 @@ describe.skipIf(!pgBin)('an audit', () => {
       'scan-too-short',
       `DELETE FROM chunks WHERE tenant <> 'whale'; REINDEX TABLE chunks`,
       { 'hnsw.ef_search': '4' },
-      'the scan ends after 4 rows',
+      'the index scan ends after 4 rows',
     ],
     [
       'budget',
       '',
       { 'hnsw.iterative_scan': 'strict_order', 'hnsw.max_scan_tuples': '10', 'hnsw.ef_search': '20' },
-      'the scan budget ran out',
+      'the iterative scan reached its limit',
     ],
   ])('tells the cause %s from the others', async (cause, sql, set, words) => {
     const { report } = await auditOf(CHUNKS + sql, { set });

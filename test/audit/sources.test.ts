@@ -251,7 +251,7 @@ describe.skipIf(!pgBin)("an audit's sources", () => {
     test('has a value that it assumes masked', async () => {
       await run(searching(`${OF_TENANT} AND language = 'en' ${NEAREST}`));
       const { statements } = await quickAudit(live, { names: false });
-      expect(statements[0].assumptions.join()).toMatch(/so language = masked-\w+ was used/);
+      expect(statements[0].assumptions.join()).toMatch(/so advisor tried language = masked-\w+/);
     });
 
     test('shows a PREPARE, whose generic plan depends on its LIMIT being a constant', async () => {

@@ -244,7 +244,7 @@ describe.skipIf(!pgBin)('an audit of a statement', () => {
       await run(searching(LATE_FILTER));
       const report = await quickAudit(live, { limit: 10 });
       expect(new Set(Object.values(verdicts(report)))).toEqual(new Set(['unproven']));
-      expect(report.statements[0].problem.message).toContain('shortlist');
+      expect(report.statements[0].problem.message).toContain('inner LIMIT');
     });
 
     test('is not mended by an exact fallback if the filter comes after it', async () => {

@@ -61,7 +61,7 @@ test('a setting that the code no longer makes fails, even if nothing captured wa
 test('an index that the code no longer builds fails', async () => {
   const report = await checkCaptured(app(ITERATIVE), app(`${ITERATIVE} DROP INDEX notes_hnsw`));
   expect(errorsOf(report)).toEqual(['index-dropped']);
-  expect(findingFor(report, 'capture-stale').message).toContain('makes another schema');
+  expect(findingFor(report, 'capture-stale').message).toContain('creates a different schema');
 });
 
 test('a search that is rewritten beyond recognition is still paired, so that its lost filter fails', async () => {

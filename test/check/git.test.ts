@@ -233,7 +233,7 @@ describe('the base', () => {
   it('may be broken, and then cannot say whether a fault is new', async () => {
     const broken = { ...project(), ...migration('ALTER TABLE nots ADD x int;') };
     expect((await failureOf(checkChange(broken, { [NEXT]: null }))).message).toMatch(
-      /^starvation is found in recall, and whether that is new cannot be told.*"nots"/,
+      /^recall has the error starvation, but advisor cannot tell whether it is new.*"nots"/,
     );
   });
 });
@@ -276,7 +276,7 @@ describe('check cannot measure', () => {
     [
       'a shallow clone of every branch',
       ['--depth', '1', '--no-single-branch'],
-      'history ends before HEAD and origin/main meet',
+      'history ends before the commit that HEAD and origin/main have in common',
     ],
     ['a whole clone of one branch', ['--single-branch'], 'git knows no commit origin/main'],
   ])('in %s, until the command that it gives is run', (_, flags, message) =>

@@ -160,7 +160,7 @@ describe('check is green for', () => {
     expect(report.slices[0]).toMatchObject({ base: { fill: 1, fillIfFlipped: 0 }, head: { fill: 0 } });
     expect(findingFor(report, 'starvation')).toMatchObject({
       severity: 'warning',
-      message: containing('latent in the base'),
+      message: containing('the base had the same fault'),
     });
     expect(findingFor(report, 'plan-changed').message).toContain('notes_hnsw is now used');
   });
@@ -191,7 +191,7 @@ describe('check is green for', () => {
     const report = await passing(project({ config: REALISTIC, query: exact }), {
       [FIRST]: (text) => text.replace('(32)', '(48)'),
     });
-    expect(report.caveats).toEqual([containing('only a fall of 0.1 or more counts')]);
+    expect(report.caveats).toEqual([containing('only a drop of 10 percentage points or more counts')]);
   });
 
   it('a seed script that fills a new column', async () => {
@@ -205,7 +205,9 @@ describe('check is green for', () => {
       ...COLUMN,
       'seed.sql': `${seed}\nUPDATE notes SET pinned = true WHERE false;`,
     });
-    expect(report.caveats).toEqual([containing('the base was seeded as its own config says')]);
+    expect(report.caveats).toEqual([
+      containing('the base was measured on the rows that its own config describes'),
+    ]);
     expect(report.slices[0]).toMatchObject({ standing: 'held', base: { recall: 1 } });
   });
 });
@@ -259,7 +261,7 @@ describe('check calls out', () => {
       'bar-loosened: bars.recall goes from 0.5 to 0.4',
       'bar-loosened: bars.p95Ms goes from 5000 to none',
       'coverage-reduced: The statement other is taken out of the config',
-      'coverage-reduced: The corpus tiny is made smaller or replaced',
+      'coverage-reduced: The set of test rows named tiny is made smaller or replaced',
     ]);
   });
 

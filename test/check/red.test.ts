@@ -53,7 +53,9 @@ describe('check is red for', () => {
     const corpora = { tiny: { kind: 'adversarial', inScope: 200, decoys: 400 } };
     const report = await failing(ownGraphs({ config: { corpora } }), edits);
     expect(summaryOf(report)).toEqual(['starvation recall.sql:4']);
-    expect(report.findings[0].message).toMatch(/Fill falls from 1\.00 to 0\.\d\d.*adds "AND NOT archived"/);
+    expect(report.findings[0].message).toMatch(
+      /expected rows that come back falls from 100% to \d\d?(\.\d)?%.*adds "AND NOT archived"/,
+    );
     expect(report.slices[0]).toMatchObject({ standing: 'fell', base: { fill: 1 } });
     expect(report.slices[0].builds).toBeGreaterThanOrEqual(6);
   });
@@ -118,7 +120,7 @@ describe('check is red for', () => {
   it("a cast that loses every scope's own index, with no advice to fix the scope", async () => {
     const report = await failing(ownGraphs(), inStatement('tenant = $2', 'tenant::varchar(20) = $2'));
     expect(summaryOf(report)).toEqual(['predicate-not-restated recall.sql:3']);
-    expect(report.findings[0].help).toContain('compare the bare tenant with its parameter');
+    expect(report.findings[0].help).toContain('compare tenant directly with its parameter');
     expect(report.findings[0].fix).toBeUndefined();
   });
 
@@ -160,7 +162,7 @@ describe('check is red for', () => {
       inConfig((_, query) => (query.params[3].value = 100)),
     );
     expect(summaryOf(report)).toEqual([expect.stringMatching(/^starvation advisor\.yaml:\d+$/)]);
-    expect(report.findings[0].message).toMatch(/from 0\.80 to 0\.40.*sets \$3 to 100, from 50/);
+    expect(report.findings[0].message).toMatch(/from 80% to 40%.*sets \$3 to 100, from 50/);
     expect(findingFor(report, 'limit-exceeds-ef-search')).toMatchObject({ severity: 'note', existing: true });
   });
 

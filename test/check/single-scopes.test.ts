@@ -118,7 +118,7 @@ describe('check is red for', () => {
     const files = project({ files: { 'recall.sql': twoScopes } });
     const report = await checkChange(files, { ...more, ...inStatement(before, after) });
     expect(findingFor(report, 'scope-removed')).toMatchObject({ severity: 'error' });
-    expect(findingFor(report, 'scope-removed').message).toContain('no longer bound to one tenant');
+    expect(findingFor(report, 'scope-removed').message).toContain('no longer limited to one tenant');
   });
 });
 

@@ -98,7 +98,7 @@ const CASES = [
     'a parameter that cannot be inferred',
     recall(RECALL.replace('WHERE', 'WHERE id > $3 AND')),
     'advisor.yaml:4:3',
-    'nothing says what $3',
+    'does not say what value $3',
     '3: { value: ... }',
   ],
   [

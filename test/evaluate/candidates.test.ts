@@ -158,7 +158,7 @@ onFastestEngine('candidates', (engine) => {
         verdict: 'fail',
         fill: 0.5,
         recall: 1,
-        reason: containing('even as an exact search'),
+        reason: containing('even without the vector index'),
       });
       expect(findingsOf(report, 'other-distance').map(({ rule }) => rule)).toEqual(['low-recall']);
     });

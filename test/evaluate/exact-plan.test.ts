@@ -240,7 +240,7 @@ onFastestEngine('a shortlist that is grouped', (engine) => {
 
   test('starves on generated chunks that lie together', async () => {
     const report = await run(engine, projectOf({ sql }, {}));
-    expect(findingOf(report, 'baseline', 'starvation').message).toContain('the shortlist gives only');
+    expect(findingOf(report, 'baseline', 'starvation').message).toContain('the inner LIMIT leaves only');
   });
 
   test('is given a size by suggest', async () => {

@@ -65,14 +65,14 @@ onFastestEngine('filters', (engine) => {
         files: { 'rows.csv': ['embedding', ...rows].join('\n') },
       }),
     );
-    expect(report.caveats).toEqual([containing("rows.csv lacks the columns to fail status = 'active'")]);
+    expect(report.caveats).toEqual([containing("rows.csv lacks the columns that status = 'active' reads")]);
   });
 
   test('a scope that only a bypassed policy reads is refused', async () => {
     const schema = policy("tenant = current_setting('app.tenant')");
     const query = { bypassRls: true, settings: { 'app.tenant': { scope: 'tenant' } } };
     expect(await failureOf(run(engine, project(nearest(), { schema, query })))).toMatchObject({
-      message: 'every row is eligible, whatever the value of tenant',
+      message: 'let every row through, whatever the value of tenant',
     });
   });
 
@@ -80,13 +80,15 @@ onFastestEngine('filters', (engine) => {
     const report = await run(engine, project(nearest('true', 'LIMIT 10 OFFSET 35')));
     expect(candidateOf(report, 'baseline')).toMatchObject({
       fill: 0.5,
-      reason: containing('the scan ends after 40 rows'),
+      reason: containing('the index scan ends after 40 rows'),
     });
   });
 
   test('a fallback that uses the index is not taken for an exact search', async () => {
     const report = await run(engine, project(nearest('tenant = $2'), { query: { fallback: 'recall.sql' } }));
-    expect(candidateOf(report, 'baseline').reason).toBe("the filter discarded the scan's 40 rows");
+    expect(candidateOf(report, 'baseline').reason).toBe(
+      'the filter discarded the 40 rows that the index found',
+    );
   });
 
   test('a slice with too little to find is left out, and said to be', async () => {
@@ -99,7 +101,10 @@ onFastestEngine('filters', (engine) => {
       'large scopes, near',
       'large scopes, far',
     ]);
-    expect(report.caveats).toEqual([containing('"medium scopes, near"'), containing('"medium scopes, far"')]);
+    expect(report.caveats).toEqual([
+      containing('medium tenants (query vectors near'),
+      containing('medium tenants (query vectors far'),
+    ]);
   });
 
   test("a floor that only each query's own row meets gives no score", async () => {

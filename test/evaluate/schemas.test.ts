@@ -138,7 +138,7 @@ onEachEngine('schemas', (engine) => {
       { rule: 'operator-class-mismatch', fix: { migration: expect.stringMatching(/vector_l2_ops\);$/) } },
     ]);
     expect(report.caveats).toEqual([
-      expect.stringContaining('gives $2 no value, so 10 was used'),
+      expect.stringContaining('gives no value for $2 of joined, so 10 was used'),
       expect.stringContaining('joined cannot use notes_hnsw'),
     ]);
   });

@@ -63,7 +63,7 @@ const SHAPES = {
     schema: `${SCHEMA} CREATE FUNCTION near(probe vector, owner text) RETURNS json LANGUAGE plpgsql AS $$
       DECLARE found_rows json; BEGIN SELECT json_agg(s) INTO found_rows FROM (${BODY.replace('wanted', '10')}) s; RETURN found_rows; END $$;`,
     sql: 'SELECT near($1, $2)',
-    caveat: 'also scored by itself',
+    caveat: 'also checked apart from the rest',
   },
   'a function with branches': inPlpgsql(`IF wanted > 99 THEN wanted := 99; END IF;
     IF owner IS NULL THEN RETURN QUERY ${BODY.replace('tenant = owner', 'true')}; RETURN; END IF; RETURN QUERY ${BODY}`),
@@ -78,13 +78,13 @@ const SHAPES = {
       meaning AS (SELECT id, row_number() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 ORDER BY place LIMIT 10)
       SELECT coalesce(w.id, m.id), coalesce(1.0 / (60 + w.place), 0) + coalesce(1.0 / (60 + m.place), 0) AS score
       FROM words w FULL JOIN meaning m ON m.id = w.id ORDER BY score DESC LIMIT 10`,
-    caveat: 'also scored by itself',
+    caveat: 'also checked apart from the rest',
   },
   'rank fusion by a union': {
     sql: `SELECT id, sum(1.0 / (60 + place)) FROM (
         (SELECT id, rank() OVER (ORDER BY embedding <=> $1) AS place FROM notes WHERE tenant = $2 LIMIT 10)
         UNION ALL (SELECT id, id FROM notes WHERE tenant = $2 LIMIT 20)) s GROUP BY id ORDER BY 2 DESC LIMIT 10`,
-    caveat: 'also scored by itself',
+    caveat: 'also checked apart from the rest',
   },
   'a view': {
     schema: `${SCHEMA} CREATE VIEW visible AS SELECT content, tenant, embedding FROM notes;`,

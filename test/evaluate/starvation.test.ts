@@ -51,7 +51,7 @@ onFastestEngine('starvation', (engine) => {
       expect(candidateOf(report, 'baseline')).toMatchObject({
         verdict: 'fail',
         fill: 0,
-        reason: "the filter discarded the scan's 40 rows",
+        reason: 'the filter discarded the 40 rows that the index found',
       });
       expect(findingOf(report, 'baseline', 'starvation')).toMatchObject({
         severity: 'error',
@@ -67,7 +67,7 @@ onFastestEngine('starvation', (engine) => {
         expect(chosen).toMatchObject({ rows: 40, trueRows: 50, fill: 0.8, leaks: 0 });
         expect(chosen.recall).toBeGreaterThan(0.8);
         expect(misses).toEqual([
-          { rule: 'starvation', cause: 'the scan ends after 40 rows, short of the true answer' },
+          { rule: 'starvation', cause: 'the index scan ends after 40 rows, and the statement needs more' },
         ]);
       }
     });
@@ -87,7 +87,9 @@ onFastestEngine('starvation', (engine) => {
 
     test('a scan that stops at its limit is said to have run out of budget', () => {
       for (const { misses } of sliceOf(report, 'small-budget', 'crowded scope').builds) {
-        expect(misses).toEqual([{ rule: 'starvation', cause: containing('the scan budget ran out') }]);
+        expect(misses).toEqual([
+          { rule: 'starvation', cause: containing('the iterative scan reached its limit') },
+        ]);
       }
     });
 
@@ -125,7 +127,7 @@ onFastestEngine('starvation', (engine) => {
         verdict: 'fail',
         fill: 1,
         fillIfFlipped: 0,
-        reason: 'it passed only by leaving the index',
+        reason: 'the results are correct only until Postgres starts to use the vector index',
       });
       expect(findingsOf(report, name)[0].rule).toBe('latent-starvation');
     }
@@ -166,7 +168,7 @@ onFastestEngine('starvation', (engine) => {
       },
     });
     expect(candidateOf(report, 'baseline').reason).toBe(
-      'the scope is unreachable in the graph: with no budget, the scan finds 0 rows of it',
+      "the matching rows are unreachable in the index's graph, where even a scan with no limit finds 0 of them",
     );
   });
 

@@ -50,7 +50,7 @@ test('an entry for a hole that the source has lost is refused', async () => {
   const text = 'recall = "SELECT 1 FROM notes ORDER BY e <=> %s"';
   expect(await failureOf(load('a.py', text, { table: 'notes' }))).toMatchObject({
     file: 'advisor.yaml',
-    message: 'the statement has no hole table',
+    message: 'the statement does not interpolate table',
   });
 });
 

@@ -49,7 +49,7 @@ onFastestEngine('real queries', (engine) => {
       { name: 'medium scopes, real queries', builds: [{ chosen: { trueRows: 20 } }] },
     ]);
     expect(report.caveats).toContainEqual(
-      containing('"large scopes, real queries" of the own corpus was not scored'),
+      containing('not scored for large tenants (your real query vectors) on the own test rows'),
     );
   });
 });
@@ -129,10 +129,10 @@ test('2,000 are taken from all through the file, and what is left out is said', 
   const { large, medium, caveats } = await realOf(csv('tenant,embedding', [...odd, ...many]));
   expect([large.length, medium.length]).toEqual([120, 97]);
   expect(caveats).toEqual([
-    containing('4,000 queries, of which 2,000 were taken'),
+    containing('4,000 queries, of which advisor used 2,000'),
     containing('1 query without a vector'),
-    containing('1 real query of zeros'),
-    containing('1 real query whose scope has no rows'),
+    containing('1 real query whose vector is all zeros'),
+    containing('1 real query whose tenant is not in'),
   ]);
 });
 

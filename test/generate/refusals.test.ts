@@ -46,7 +46,7 @@ describe('generate refuses', { tags: 'integration' }, () => {
   );
 
   it.each([
-    [{ candidate: 'useless' }, 'useless did not pass, its verdict is fail', '--force'],
+    [{ candidate: 'useless' }, 'useless did not pass. Its verdict is fail', '--force'],
     [{ candidate: 'broken', force: true }, 'broken is invalid', 'correct it'],
     [{ candidate: 'useles' }, 'no candidate named useles', 'did you mean useless?'],
     [{ candidate: 'candidates/block.sql' }, 'a DO block', 'for-each'],
@@ -56,7 +56,11 @@ describe('generate refuses', { tags: 'integration' }, () => {
     [{ candidate: 'key', as: 'drizle' }, 'cannot be written as drizle', 'did you mean drizzle?'],
     [{ migration: false, store: true }, '--store is for a migration', 'give one of the two'],
     [{ candidate: 'key', migration: false }, 'key needs a migration', 'leave out --no-migration'],
-    [{ candidate: 'leak', force: true }, 'returns rows from outside the scope', 'not even --force'],
+    [
+      { candidate: 'leak', force: true },
+      "returns rows that the application's filters rule out",
+      'Even --force',
+    ],
     [{ candidate: 'indexed' }, 'an index is built on it', 'a name of its own'],
     [{ candidate: 'dropped' }, 'loses its grants', 'CREATE OR REPLACE'],
     [{ report: 'nowhere.json' }, 'no such file', 'check the path'],

@@ -139,7 +139,7 @@ describe('a scope that was copied from a report on generated rows', () => {
   ])('is refused in a new %s', async (candidate, scope) => {
     expect(await failureOf(project.generate({ candidate, force: true }))).toMatchObject({
       line: 2,
-      message: `${scope} is a scope that was invented for a generated corpus`,
+      message: `${scope} is a tenant that advisor made up for its test rows`,
     });
   });
 });

@@ -33,9 +33,9 @@ test.each([
 test.each([
   ['found no tests', {}],
   ['none seems to reach the search', { 'a.test.ts': `${CONNECTS}test('a', () => signIn());` }],
-  ['Nothing shows', { 'a.test.ts': SEARCHES }],
-  ['Nothing shows', { 'a.test.ts': `process.env.DATABASE_URL = 'unused';\n${SEARCHES}` }],
-  ['Nothing shows', { 'a.test.ts': SEARCHES, 'b.test.ts': `${CONNECTS}test('b', () => signIn());` }],
+  ['do not seem to read', { 'a.test.ts': SEARCHES }],
+  ['do not seem to read', { 'a.test.ts': `process.env.DATABASE_URL = 'unused';\n${SEARCHES}` }],
+  ['do not seem to read', { 'a.test.ts': SEARCHES, 'b.test.ts': `${CONNECTS}test('b', () => signIn());` }],
   [
     'mock the database, so they cannot be captured (see a.test.ts)',
     { 'a.test.ts': `vi.mock('pg');\n${CONNECTS}${SEARCHES}` },
@@ -46,7 +46,7 @@ test.each([
     { 'a.test.ts': CONNECTS + SEARCHES, 'tests/setup.ts': "import '@testcontainers/postgresql';" },
   ],
   ['mock the database', { 'a.test.ts': `vi.mock('./src/notes');\n${CONNECTS}${SEARCHES}` }],
-  ['Nothing shows', { 'a.test.ts': `${CONNECTS}process.env.DATABASE_URL = 'unused';\n${SEARCHES}` }],
+  ['do not seem to read', { 'a.test.ts': `${CONNECTS}process.env.DATABASE_URL = 'unused';\n${SEARCHES}` }],
   [
     'none seems to reach',
     { 'ui/a.test.ts': `import './notes';\n${CONNECTS}test('a', run);`, 'ui/notes.ts': '' },

@@ -54,5 +54,5 @@ CREATE FUNCTION match_notes(q vector, who uuid DEFAULT NULL) RETURNS SETOF int L
   SELECT id FROM notes WHERE who IS NULL OR owner = who ORDER BY embedding <=> q LIMIT 5 $$;`,
     'a.ts': `await db.rpc('match_notes', ${given});`,
   });
-  expect(text).toContain(`who: { scope: owner }${isGuess ? ' # guess: the code is not seen' : '\n'}`);
+  expect(text).toContain(`who: { scope: owner }${isGuess ? ' # guess: init did not see the code' : '\n'}`);
 });

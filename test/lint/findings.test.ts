@@ -33,7 +33,7 @@ const CASES_BY_RULE = {
     { sql: by('cosine_distance(embedding, %(probe)s::vector), id'), says: 'function of the distance' },
     {
       sql: 'SELECT id, 1 - (embedding <=> $1) AS score FROM notes ORDER BY score DESC LIMIT 5',
-      says: 'bare',
+      says: 'the distance itself',
     },
     { sql: by('embedding <=> $1 NULLS FIRST'), says: 'NULLS FIRST' },
     { sql: by('embedding <=> $1 DESC'), says: 'descending', mended: { sql: NEAREST } },

@@ -127,7 +127,7 @@ onFastestEngine('row-level security', (engine) => {
   test('refuses bypassRls beside a role that the policy binds', async () => {
     const query = { role: 'rls_bound', bypassRls: true };
     expect(await failureOf(lint({ migrations: [secure('notes'), role('rls_bound')], query }))).toMatchObject({
-      message: containing('the policies of notes bind rls_bound'),
+      message: containing('the policies of notes apply to rls_bound'),
     });
   });
 });

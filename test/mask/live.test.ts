@@ -98,7 +98,7 @@ describe.skipIf(!pgBin)('live values', () => {
     await inFolder(files, async (cwd) => {
       const first = await run(cwd, ['evaluate']);
       expect(first.status, first.stderr).toBe(0);
-      expect(first.stderr).toContain('--names shows them');
+      expect(first.stderr).toContain('Add --names to show them');
       expectMasked(first.stdout, first.stderr, ...filesIn(join(cwd, 'reports')));
       expectMasked(...filesIn(join(cwd, 'cache')));
 
@@ -245,7 +245,7 @@ describe.skipIf(!pgBin)('live values', () => {
         expect(text).toMatch(/^Limit {2}\(cost=[\d,]+ rows=\d+\)/);
       }
       expect(report.findings.find(({ rule }) => rule === 'starvation').message).toMatch(
-        /\d+ of 30 rows for tenant = masked-.* the scan's 40 rows/,
+        /\d+ of 30 rows for tenant = masked-.* the 40 rows that the index found/,
       );
       // The other corpus is no secret, so its tenant 1 must not show which stand-in is that of 1.
       expect(scopesOf(report, 'baseline', 'own')).toEqual(['tenant = 1', 'tenant = 2']);

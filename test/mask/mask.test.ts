@@ -120,7 +120,7 @@ test('a stand-in depends on the value and the key alone', () => {
 
 test("a generated tenant does not give away the live tenant's stand-in", () => {
   const mask = maskOf(['1'], { generated: ['1'] });
-  const about = (corpus) => `tenant = 1. Seen on "large scopes, far" of ${corpus} in 1 build.`;
+  const about = (corpus) => `tenant = 1. This was measured in 1 index build on the ${corpus} test rows.`;
   expect(mask.text(about('typical'))).toBe(about('typical'));
   expect(mask.text(about('live'))).toContain(mask.value('1', 'live'));
   expect(starred(mask.text('tenant = 1'))).toBe('tenant = *');

@@ -63,7 +63,7 @@ test.each([
   [`\n${partial(":'tenant'")}`, 2, 'nothing gives a value to tenant', 'for-each tenant'],
   [`-- advisor: for-each tenant\n${partial("'a'")}`, 2, 'the same for each tenant', ":'tenant'"],
   ['-- advisor: replaces recal\nSELECT 1', 1, 'no query named recal', 'did you mean recall?'],
-  ['SELECT 1', 1, 'replaces nothing', 'replaces recall'],
+  ['SELECT 1', 1, 'does not say which query it replaces', 'replaces recall'],
   ['ALTER DATABASE d SET work_mem = 99', 1, 'would do nothing', 'SET LOCAL'],
   ['ALTER ROLE other SET hnsw.ef_search = 99', 1, 'would do nothing', 'SET LOCAL'],
   ['RESET hnsw.ef_search', 1, 'given no value', 'SET LOCAL'],

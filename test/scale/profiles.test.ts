@@ -59,7 +59,7 @@ onFastestEngine('a profile', (engine) => {
     );
     expect(report.provenance).toMatchObject({ profile: 'smoke', builds: 1 });
     expect(Math.abs(report.corpora[0].rows - 8000)).toBeLessThan(200);
-    expect(report.caveats).toContainEqual(containing('This is a smoke run'));
+    expect(report.caveats).toContainEqual(containing('This is a quick smoke run'));
   });
 
   test('full takes five builds at the size of production', async () => {

@@ -115,7 +115,7 @@ const CASES = {
       CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.tenant = current_setting('app.tenant'); RETURN NEW; END $$;
       CREATE TRIGGER stamp BEFORE INSERT ON chunks FOR EACH ROW EXECUTE FUNCTION stamp();`,
     has: ["pg_trigger WHERE tgname = 'stamp' AND tgenabled = 'O'"],
-    caveats: ['The triggers of chunks were off while it was seeded: stamp'],
+    caveats: ['The triggers of chunks were turned off while the test rows were loaded: stamp'],
   },
 };
 

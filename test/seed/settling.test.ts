@@ -70,7 +70,7 @@ describe('columns', () => {
     [{ 'chunks.note': 'note || n' }, 'made from itself', 'use n'],
     [{ 'chunks.size': "'many'" }, 'invalid input syntax for type integer', 'of type integer'],
     [{ 'chunks.size': '5 - n' }, 'do not meet CHECK (size > 0)', 'for every n'],
-    [{ 'chunks.embedding': 'array_fill(1, ARRAY[8])' }, 'the corpus makes', 'leave it out'],
+    [{ 'chunks.embedding': 'array_fill(1, ARRAY[8])' }, 'advisor fills', 'leave it out'],
   ])('%j is refused', async (columns, cause, fix) => {
     const schema = chunks('tenant int, note text, size int CHECK (size > 0)');
     expect(await failureOf(seed({ schema, sql: SCOPED, columns }))).toMatchObject({
@@ -90,7 +90,7 @@ describe('what seeding cannot see into', () => {
     expectSeeded(seed, {
       schema,
       sql: nearest('tenant = $2 AND id NOT IN (SELECT id FROM barred)'),
-      caveats: ['could be made to fail id NOT IN (SELECT id FROM barred)'],
+      caveats: ['could not generate a test row that fails id NOT IN (SELECT id FROM barred)'],
     }));
 
   test('is blamed where it lets no row through', async () => {
@@ -124,7 +124,7 @@ describe('a CSV file', () => {
   test('gets the parents that it refers to, and columns that suit each row', () =>
     seed(project("c.tenant = $2 AND d.state = 'live'"), async ({ rows, caveats }, ask) => {
       expect([rows, await ask("SELECT count(*)::int FROM docs WHERE state = 'live'")]).toEqual([40, 6]);
-      expect(caveats).toEqual([containing("lacks the columns to fail d.state = 'live'")]);
+      expect(caveats).toEqual([containing("lacks the columns that d.state = 'live' reads")]);
     }));
 
   test('keeps its own references between rows', () =>

@@ -137,7 +137,7 @@ export async function runAudit(
 }
 
 const SLOW_STATEMENTS_ONLY =
-  "Every statement in the log took 1 ms or more, so it may lack the application's SETs. --set gives them.";
+  "Every statement in the log took 1 ms or more, so the log may lack the application's SET statements. Give those settings with --set.";
 const SUPERUSER = 'The audit connected as a superuser. A role that can only SELECT is enough, and is safer.';
 
 async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
@@ -151,7 +151,7 @@ async function readSite(pacer: Pacer, project: Project, options: AuditOptions) {
   );
   if (Number.parseInt(facts.postgres) < OLDEST_POSTGRES) {
     throw new AdvisorError(`this server has Postgres ${facts.postgres}`, {
-      help: `audit needs ${OLDEST_POSTGRES} or later`,
+      help: `audit a server that runs Postgres ${OLDEST_POSTGRES} or later`,
     });
   }
   const schema = await pacer.step(() => readSchemaInPlace(session));

@@ -38,9 +38,9 @@ interface AuditFiles {
 }
 
 const SHARED_HELP = {
-  config: 'a config with statements and bars; none is needed',
+  config: 'a config with your statements and thresholds (optional)',
   timeout: 'the longest that one statement may run (default: 30)',
-  names: 'write the real names of scopes in the report files too',
+  names: 'write real tenant values in the report files too, and do not mask them',
   server: false,
   'pg-bin': false,
 } as const;
@@ -49,7 +49,7 @@ const EXIT_CODES = { healthy: EXIT_CODE.yes, unhealthy: EXIT_CODE.no, incomplete
 
 export const auditCommand: CliCommand = {
   name: 'audit',
-  description: 'find the tenants of a live database that get too few rows, and a fix; it only reads',
+  description: 'find which tenants of a live database get too few rows, and a fix (read-only)',
   examples: [
     {
       purpose: 'Find the tenants that are hurt in production',
@@ -70,8 +70,8 @@ export const auditCommand: CliCommand = {
       .option(...LOG_OPTION)
       .option('--role <name>', "the application's role")
       .option('--set <name=value>', 'a setting that the application makes; may be repeated', parseSetting)
-      .option('--limit <n>', 'the LIMIT, where pg_stat_statements hides it', parseWholeNumber)
-      .option('--fallback', 'the application follows a short result with an exact search')
+      .option('--limit <n>', "the searches' LIMIT, if pg_stat_statements does not show it", parseWholeNumber)
+      .option('--fallback', 'say that the application runs an exact search when too few rows come back')
       .option('--budget <time>', 'how long the audit may take (default: 2m)', parseSeconds)
       .option('--baseline <report>', "an earlier audit's report: fail only on what is worse")
       .option(...REPORT_FOLDER_OPTION);

@@ -19,7 +19,11 @@ export async function readBaseline(file: string): Promise<Baseline> {
   const mask = report.maskKeyId === undefined ? undefined : currentMasking()?.mask;
   if (report.maskKeyId !== mask?.keyId()) {
     const help = 'set ADVISOR_MASK_KEY to the key of that run, or make the baseline with --names';
-    throw errorIn({ file }, 'its scopes were masked with another key, so they cannot be matched', help);
+    throw errorIn(
+      { file },
+      "this report's tenant values were masked with another key, so they cannot be matched with today's",
+      help,
+    );
   }
   const idOf = ({ query, scope }: Pick<AuditedScope, 'query' | 'scope'>) =>
     JSON.stringify([query, Object.entries(scope).sort()]);

@@ -32,11 +32,11 @@ function noteUnseenPreparing({ opened: { found, assumptions }, survey }: Surveye
     'give --log, or say which plan it gets with --set plan_cache_mode=force_generic_plan or force_custom_plan';
   if (survey.failing.length === 0 && (found.meanRows ?? 0) < survey.subject.query.resultLimit) {
     const message =
-      'some of its calls came back short, as they would if a driver prepares it and its generic plan uses the index';
+      'some of its calls returned too few rows, as they would if a driver prepares it and its generic plan uses the index';
     assumptions.doubts.push({ message, help, covers: 'exact' });
   } else {
     assumptions.notes.push(
-      'It was taken not to be a prepared statement. If it is, every scope gets the index. --log shows which.',
+      'The audit assumed that this is not a prepared statement. If it is, Postgres uses the vector index for every tenant. Give --log to find out.',
     );
   }
 }
@@ -54,7 +54,8 @@ function noteRareFallback({ opened: { found, assumptions, callsByScope }, survey
     meanRows === undefined ? sum(shortSamples) / samples.length : 1 - meanRows / query.resultLimit;
   if (assumptions.fallbackCalls >= Math.floor(ABOUT_AS_OFTEN * shortShare * (calls ?? 0))) return;
   assumptions.doubts.push({
-    message: 'its exact form was called less often than its results were short',
+    message:
+      'it often returned too few rows, and the application did not always follow that with an exact search',
     help: 'run the exact form whenever fewer rows than the LIMIT come back, and then give --fallback',
     covers: 'passes',
   });
@@ -76,7 +77,7 @@ function noteSharedSettings(
   );
   if (rare.length === 0) return;
   assumptions.doubts.push({
-    message: `its calls came back short, and the application sets ${list(rare.map(([name]) => name))} less often than it searches`,
+    message: `its calls returned too few rows, and the application sets ${list(rare.map(([name]) => name))} less often than it searches`,
     help: `if every search has that setting now, reset pg_stat_statements. Or ${LOG_HELP}`,
     covers: 'passes',
   });

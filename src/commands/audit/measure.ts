@@ -70,7 +70,7 @@ export async function measureSearches(
 
   let tuner, interruption;
   try {
-    progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'scope')}`);
+    progress(`planning ${count(sum(searches.map(({ survey }) => survey.scopes.length)), 'tenant')}`);
     for (const each of searches) await unlessRefusedIn(each, () => each.survey.plan(UNTIL.planning));
     for (const each of live()) each.nearFlip = await unlessRefusedIn(each, () => findNearFlip(each.survey));
     progress('searching as each tenant, with those most at risk first');
@@ -127,5 +127,5 @@ function byExposure({ prober, callsByScope }: OpenedSearch): LiveScope[] {
 function describeProgress(searches: readonly SurveyedSearch[]): string {
   const verdicts = searches.flatMap(({ survey }) => survey.scopes.map((each) => survey.verdictOf(each)));
   const having = (verdict: AuditVerdict) => formatInteger(verdicts.filter((each) => each === verdict).length);
-  return `of ${count(verdicts.length, 'scope')}, ${having('fail')} fail and ${having('pass')} pass so far`;
+  return `of ${count(verdicts.length, 'tenant')}, ${having('fail')} fail and ${having('pass')} pass so far`;
 }

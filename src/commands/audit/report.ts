@@ -172,14 +172,14 @@ function findProblem({ problem, survey, opened }: SurveyedSearch): AuditedStatem
   if (problem) return problem;
   if (survey.timeouts > 0) {
     return {
-      message: `the search or the true answer of ${count(survey.timeouts, 'scope')} took too long`,
+      message: `the search, or the exact search that checks it, took too long for ${count(survey.timeouts, 'tenant')}`,
       help: 'raise --timeout',
     };
   }
   const probed = survey.scopes.filter(({ tally }) => tally.cost.searches > 0);
   if (probed.length > 0 && probed.every(({ tally }) => tally.probes === 0)) {
     return {
-      message: 'with the values that it was given, it finds no row in any scope that was probed',
+      message: 'with the values that it was given, it finds no row for any tenant that was tested',
       help: LOG_HELP,
     };
   }
@@ -242,11 +242,12 @@ function recommendNoChange(
   findings: readonly Finding[],
 ) {
   if (scopes.some(({ verdict }) => verdict === 'fail')) {
-    return recommendNothing(null, 'no fix was searched for');
+    return recommendNothing(null, 'the audit did not look for a fix');
   }
-  if (!isComplete) return recommendNothing(null, 'nothing is recommended until that is settled');
+  if (!isComplete)
+    return recommendNothing(null, 'nothing is recommended, because the audit could not measure everything');
   if (scopes.some(({ verdict, probes }) => verdict === 'unproven' && probes === 0)) {
-    return recommendNothing(null, 'nothing is worse among the scopes that were reached');
+    return recommendNothing(null, 'nothing is worse among the tenants that the audit had time to test');
   }
   const isProven = scopes.every(({ verdict }) => verdict === 'pass');
   const needsIndex = findings.some(

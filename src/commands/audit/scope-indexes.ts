@@ -32,7 +32,9 @@ export async function reviewScopeIndexes({ pacer }: AuditSite): Promise<ScopeInd
     }
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
-    caveats.push(`Whether the per-scope indexes are up to date is not known, because ${error.message}.`);
+    caveats.push(
+      `The audit could not tell whether the per-tenant indexes are up to date, because ${error.message}.`,
+    );
   }
   return { findings, tables, caveats };
 }
@@ -47,10 +49,10 @@ function describeDifference(
   };
   const outgrown = grown.slice(0, 1).map(({ values, rows }) => {
     const scope = columns.map((column, index) => `${column} = ${values[index] ?? ''}`).join(', ');
-    const more = grown.length > 1 ? ` So it is for ${count(grown.length - 1, 'more scope')}.` : '';
+    const more = grown.length > 1 ? ` The same goes for ${count(grown.length - 1, 'more tenant')}.` : '';
     return warning('tier-outgrown', `${scope} has ${count(rows, 'row')} and no index of its own`, more);
   });
-  const cause = `${count(unneeded.length, 'index serves a scope that has', 'indexes serve scopes that have')} gone, shrunk or been overtaken`;
+  const cause = `${count(unneeded.length, 'index serves a tenant that has', 'indexes serve tenants that have')} gone, shrunk or dropped out of the largest`;
   const vacated = warning('tier-vacated', cause, ' Each index costs every query a lock and planning time.');
   return [...outgrown, ...(unneeded.length > 0 ? [vacated] : [])];
 }

@@ -90,7 +90,7 @@ export function checkHasQuery({ queries, findings }: ProjectUpdate): void {
   if (queries.some(({ status }) => status !== 'removed')) return;
   if (leftOut) throw new AdvisorError(leftOut.message, leftOut);
   throw new AdvisorError(
-    'no statement with a distance was a vector search, apart from any that you have taken out of the config',
+    'some statements compute a distance, but none is a vector search, apart from any that you have taken out of the config',
     {
       help: "capture a command that sorts a table's rows by a vector distance",
     },

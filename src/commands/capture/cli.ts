@@ -7,10 +7,12 @@ import { capture, type CaptureOptions } from './capture.js';
 
 export const captureCommand: CliCommand = {
   name: 'capture',
-  description:
-    'record the searches and the schema of your tests, or of a log, and write them into the config',
+  description: 'record the searches that your tests send, or that a log holds, in the config',
   examples: [
-    { purpose: 'Run the tests against a sandbox, and record their searches', line: 'capture -- npm test' },
+    {
+      purpose: 'Run the tests against a throwaway Postgres, and record their searches',
+      line: 'capture -- npm test',
+    },
     { purpose: 'Migrate first, if the tests do not', line: "capture -- 'alembic upgrade head && pytest'" },
     { purpose: "Read the searches from a server's log", line: 'capture --log postgresql.log' },
   ],

@@ -100,7 +100,7 @@ export class ConstantFinder {
       return { kind: 'value', value: loosestValue(this.bound, index + 1, type) ?? null, isInlined: false };
     }
     const guess = mayFilter(this.bound, index + 1)
-      ? "a stand-in, as the application's own value may be private"
+      ? "a made-up value, as the application's own may be private"
       : undefined;
     return { kind: 'value', value: this.standIn(value, type), isInlined: false, guess };
   }

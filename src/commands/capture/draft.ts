@@ -126,7 +126,7 @@ async function draftSearch(
       !methodOfSetting(name) &&
       !name.startsWith('pg_trgm.');
     if (!isOwn || constants.mayKeepSetting(name, value)) return [name, value] as const;
-    guesses[`settings.${name}`] = "a stand-in, as the application's own value may be private";
+    guesses[`settings.${name}`] = "a made-up value, as the application's own may be private";
     return [name, '0'] as const;
   });
   const doubts = restateDoubts(assumptions, bound, kept, guesses);
@@ -196,8 +196,16 @@ async function draftSearch(
 function doubtLogin(role: string | undefined, { logins, storedSettings }: Schema): Doubt[] {
   const isTuned = storedSettings.some((each) => each.role === role && methodOfSetting(each.name));
   const other = logins.find(({ canLogIn, groups }) => canLogIn && groups.includes(role ?? ''));
-  const message = `it is taken to log in as ${role ?? ''}, and would lack that role's settings if it logs in as ${other?.name ?? ''} and switches`;
-  return isTuned && other ? [{ message, help: 'give it a login', covers: 'passes' }] : [];
+  const message = `the application is assumed to log in as ${role ?? ''}, and would lack that role's settings if it logs in as ${other?.name ?? ''} and switches`;
+  return isTuned && other
+    ? [
+        {
+          message,
+          help: 'add login to the query, with the role that the application logs in as',
+          covers: 'passes',
+        },
+      ]
+    : [];
 }
 
 /** Gives each doubt the parameters' new numbers. One about a parameter that is marked as a guess already is left out. */

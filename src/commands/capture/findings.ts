@@ -24,7 +24,7 @@ export const captureFinding = {
   leftOut: ({ statement }: ApplicationSearch, { message }: AdvisorError): CaptureFinding => ({
     rule: 'statement-left-out',
     severity: 'error',
-    message: `A search is left out: ${message}. It is ${abbreviate(statement.text)}`,
+    message: `A search is left out: ${message}. The statement is ${abbreviate(statement.text)}`,
     help: "check that the config's schema is the one that it runs against, or name it under queries yourself",
   }),
   tooMany: (others: number, most: number): CaptureFinding => ({
@@ -49,31 +49,32 @@ export const captureFinding = {
     rule: 'statement-left-out',
     severity: 'warning',
     message: `A search failed every time that it was sent, and so is left out: ${withoutPasswords(message)}.`,
-    help: 'if the application does make this search, mend that error, and capture again',
+    help: 'if the application does make this search, fix that error, and capture again',
   }),
   doubt: (message: string): CaptureFinding => ({
     rule: 'value-guessed',
     severity: 'warning',
-    message: `Its entry is a guess: ${message}.`,
+    message: `Part of this query's entry in the config is a guess: ${message}.`,
     help: 'correct its params, settings or login in the config, and delete the "# guess" comment',
   }),
   noRole: (table: string): CaptureFinding => ({
     rule: 'role-unknown',
     severity: 'warning',
-    message: `${table} has row-level security, and this search ran as no role that the schema has, so it cannot be measured yet.`,
+    message: `${table} has row-level security, and this search did not run as any role that the schema creates, so it cannot be measured yet.`,
     help: "give it the application's role in the config, or bypassRls: true if the application bypasses the policies",
   }),
   exactTwin: (): CaptureFinding => ({
     rule: 'fallback-unknown',
     severity: 'warning',
     message:
-      'The command also sent the exact form of this search, which may be its fallback or only a part of a test.',
-    help: 'if the application sends that after a short result, give this query fallback: exact',
+      "The command also sent this search as an exact search. That may be the application's fallback, or only a part of a test.",
+    help: 'if the application sends that whenever too few rows come back, give this query fallback: exact',
   }),
   slowStatementsOnly: (): CaptureFinding => ({
     rule: 'value-guessed',
     severity: 'warning',
-    message: "Every statement in the log took 1 ms or more, so it may lack the application's SETs.",
+    message:
+      "Every statement in the log took 1 ms or more, so the log may lack the application's SET statements.",
     help: "add them under each query's settings, or record a log with log_min_duration_statement = 0",
   }),
   stale: (message: string, help: string, file?: string): CaptureFinding => ({
@@ -86,7 +87,7 @@ export const captureFinding = {
   changedIndexes: (tables: readonly string[]): CaptureFinding => ({
     rule: 'schema-differs',
     severity: 'warning',
-    message: `The command searched ${list(tables)} with different vector indexes at different times. The version with the most was kept.`,
+    message: `The command searched ${list(tables)} with different vector indexes at different times. advisor kept the version that has the most indexes.`,
     help: "check that the schema has production's indexes",
   }),
 };

@@ -155,8 +155,8 @@ async function compareWithConfig(
     {
       rule: 'schema-differs',
       severity: 'warning',
-      message: `The command's schema and the config's differ in ${list(unique(differing.map(({ name }) => name)))}. Verdicts are about the config's.`,
-      help: "if the command's is production's, take schema out of the config, and capture again",
+      message: `The command's schema and the config's differ in ${list(unique(differing.map(({ name }) => name)))}. advisor measures the config's schema.`,
+      help: "if the command's schema is the one in production, take schema out of the config, and capture again",
     },
   ];
 }
@@ -191,7 +191,7 @@ function describeFailure({ failure, refusal, help, output }: Recording): Capture
     rule: 'command-failed',
     severity: 'error',
     message: `The command ${failure ?? 'lost a connection'}, so it may not have sent all of its searches.${refusal ? ` ${refusal.message}.` : ''}`,
-    help: refusal?.help ?? help ?? 'mend it, or capture only the tests that pass',
+    help: refusal?.help ?? help ?? 'fix the command, or capture only the tests that pass',
     output,
   };
 }

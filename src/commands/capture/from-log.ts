@@ -34,7 +34,7 @@ export async function observeLogs(
     const log = await readLogs(files, { isWanted, keepsDefinitions, database, signal });
     if (log.databases.length <= 1) return log;
     throw new AdvisorError(`the log has searches of several databases: ${list(log.databases.slice(0, 10))}`, {
-      help: "name the application's with --database",
+      help: "name the application's database with --database",
     });
   };
 
@@ -104,9 +104,12 @@ function replayDefinitions(sandbox: Sandbox, log: LogContents): Promise<Captured
       roles,
     );
     if (!objects.some(({ hasVectorColumn }) => hasVectorColumn)) {
-      throw new AdvisorError('the log has searches, and nothing shows their schema', {
-        help: 'name it under schema in the config, or take it from the database with advisor init --url URL --log FILE',
-      });
+      throw new AdvisorError(
+        'the log has searches, but advisor does not know the schema that they run against',
+        {
+          help: 'name it under schema in the config, or take it from the database with advisor init --url URL --log FILE',
+        },
+      );
     }
     const mayBeOlder = definitions.some((text) =>
       /\bCREATE\s+TABLE\s+IF\s+NOT\s+EXISTS\b[^;]*(?:vector|vec)\b/i.test(text),

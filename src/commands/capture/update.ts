@@ -171,7 +171,7 @@ class UpdatePlanner {
     if (conflicts.length > 0) {
       const message = `The application has changed ${list(conflicts)}, for which the config has a value of your own.`;
       this.findings.push({
-        ...captureFinding.stale(message, `compare it with ${project.recordFile}`),
+        ...captureFinding.stale(message, `compare your value with the captured one in ${project.recordFile}`),
         query: name,
       });
     }
@@ -191,7 +191,7 @@ class UpdatePlanner {
     if (!isGone || name === undefined) return;
     const message =
       'The command no longer sends this search. It was kept because you have edited it or refer to it.';
-    const help = 'take it out of the config, or move your edits to its successor';
+    const help = 'take it out of the config, or move your edits to the query that replaces it';
     this.findings.push({ ...captureFinding.stale(message, help, file), query: name });
   }
 

@@ -81,7 +81,9 @@ export async function captureAfresh(
     findings: findStale(project, update),
     caveats: [
       ...(isEdited
-        ? [`Your edits of ${schemaFile} were not used. Those in a file under schema.after are.`]
+        ? [
+            `Your edits of ${schemaFile} were not used. To have them used, move them to a file that is listed under schema.after.`,
+          ]
         : []),
       ...update.findings.flatMap(({ rule, query, message }) =>
         rule === 'capture-stale' ? [] : `${query ? `${query}: ` : ''}${message}`,
@@ -152,7 +154,7 @@ function findStale(project: CaptureProject, { queries, files, findings }: Projec
     named('updated', 'has changed'),
     named('added', 'now sends'),
     named('removed', 'no longer sends'),
-    project.schemaFile in files ? 'makes another schema' : [],
+    project.schemaFile in files ? 'creates a different schema' : [],
   ].flat();
   const cause = `The captured files are stale: the application ${changes.join(', and ')}. This check used what it sends now.`;
   return [

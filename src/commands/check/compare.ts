@@ -1,6 +1,6 @@
 // Collects the head's findings, and decides what they mean when one of the sides cannot be measured.
-import { AdvisorError, formatPosition, groupBy, list, unique } from '../../core/index.js';
-import { UnscopedError } from '../../corpus/index.js';
+import { AdvisorError, count, formatPosition, groupBy, list, unique } from '../../core/index.js';
+import { describeSlice, UnscopedError } from '../../corpus/index.js';
 import { catchProjectError, isError, type FindingDraft } from '../../measure/index.js';
 import { judgeAgainstBase, judgeWithoutBase, scopeLeakFinding } from './measured-findings.js';
 import { MIN_UNPAIRED_DROP } from './noise.js';
@@ -72,8 +72,10 @@ export async function compareWithBase(change: PullRequest, plan: ComparisonPlan)
   const error = findings.find(isError);
   if (error?.baseError && !findings.some(isNewError)) {
     throw new AdvisorError(
-      `${error.rule} is found in ${error.query ?? 'the schema'}, and whether that is new cannot be told, since the base cannot be measured: ${asSentence(error.baseError)}`,
-      { help: `mend the base, or name an older one that works with --base; or ${error.help}` },
+      `${error.query ?? 'the schema'} has the error ${error.rule}, but advisor cannot tell whether it is new, because the base cannot be measured: ${asSentence(error.baseError)}`,
+      {
+        help: `fix the base branch, or give --base an older commit that works. To fix the error itself, ${error.help}`,
+      },
     );
   }
 
@@ -81,7 +83,7 @@ export async function compareWithBase(change: PullRequest, plan: ComparisonPlan)
     ...head.schema.caveats,
     ...unique(comparisons.flatMap((each) => baseErrorFor(each) ?? [])).map(
       (each) =>
-        `The head was judged by the bars alone where the base could not be measured: ${asSentence(each)}`,
+        `This branch was judged only against the thresholds in the config, because the base could not be measured: ${asSentence(each)}`,
     ),
     ...measurementCaveats(comparisons, corpora, findings),
   ];
@@ -119,15 +121,16 @@ function measurementCaveats(
       .filter(({ baseBuilder, baseError }) => baseBuilder?.usesOwnRows && !baseError)
       .map(
         ({ corpus }) =>
-          `The head's ${corpus.name} corpus does not fit the base, so the base was seeded as its own config says.`,
+          `This branch's ${corpus.name} test rows do not fit the base's schema, so the base was measured on the rows that its own config describes.`,
       ),
-    ...groupBy(unpaired, ({ query }) => query).map(
+    ...(unpaired.length === 0
+      ? []
+      : [
+          `The ${corpusNames(unpaired)} test rows differ between the base and this branch, so only a drop of ${100 * MIN_UNPAIRED_DROP} percentage points or more counts as a regression of ${list(unique(unpaired.map(({ query }) => query)))}.`,
+        ]),
+    ...groupBy(undecided, ({ query, corpus }) => JSON.stringify([query, corpus])).map(
       (own) =>
-        `The rows of ${corpusNames(own)} differ between the base and the head, so only a fall of ${MIN_UNPAIRED_DROP} or more counts for ${own[0].query} there.`,
-    ),
-    ...undecided.map(
-      ({ query, corpus, name, pairs }) =>
-        `${query} scores lower on "${name}" of ${corpus}, but ${pairs.length} builds did not tell that from noise. --builds takes more.`,
+        `${own[0].query} scored lower than the base on the ${own[0].corpus} test rows, for ${list(unique(own.map(({ name }) => describeSlice(name))))}. After ${count(Math.max(...own.map(({ pairs }) => pairs.length)), 'index build')} that may still be chance. To settle it, run the check again with a higher --builds.`,
     ),
     ...comparisons.flatMap(({ pairs }) => pairs[0].head.workload.caveats),
   ];

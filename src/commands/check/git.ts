@@ -37,9 +37,12 @@ export async function findMergeBase(root: string, ref: string): Promise<MergeBas
 
   const commit = await tryGit(top, 'merge-base', tip, 'HEAD');
   if (isShallow && (!commit || (await isHistoryTruncated(top, tip, commit)))) {
-    throw new AdvisorError(`this clone is shallow, and its history ends before HEAD and ${ref} meet`, {
-      help: `run ${UNSHALLOW}; ${SHALLOW_CI_HELP}`,
-    });
+    throw new AdvisorError(
+      `this clone is shallow, and its history ends before the commit that HEAD and ${ref} have in common`,
+      {
+        help: `run ${UNSHALLOW}; ${SHALLOW_CI_HELP}`,
+      },
+    );
   }
   if (!commit) {
     throw new AdvisorError(`HEAD and ${ref} have no commit in common`, {

@@ -2,7 +2,7 @@
 import {
   capitalised,
   count,
-  formatScore,
+  formatShare,
   groupBy,
   list,
   mean,
@@ -12,6 +12,7 @@ import {
   qualityRank,
   unique,
 } from '../../core/index.js';
+import { describeSlice } from '../../corpus/index.js';
 import {
   applyWaiver,
   describeShortfall,
@@ -112,8 +113,8 @@ export function scopeLeakFinding(
     severity: 'error',
     query,
     cause,
-    message: `${cause}, so each scope sees the others' rows.`,
-    help: 'restore the filter or the policy that kept scopes apart',
+    message: `${cause}, so each tenant sees the others' rows.`,
+    help: 'restore the filter or the policy that kept tenants apart',
     position: reviewsOf(head, query)[0]?.position,
   };
   return attributeToChange(finding, differencesIn(query));
@@ -140,9 +141,9 @@ function findBenefit(
   if (
     comparisons.some((each) => each.query === query && !meetsBars(each, 'before') && meetsBars(each, 'after'))
   ) {
-    return 'mending a slice that missed its bars';
+    return 'fixing other searches that failed on the base';
   }
-  if (canUseIndex(head) && !canUseIndex(base)) return 'a vector index, which it had none of';
+  if (canUseIndex(head) && !canUseIndex(base)) return 'giving the search its first vector index';
   return [...files, ...addedCode].some(
     ({ isNew, source }) => isNew && source && isWrittenByAdvisor(source.text),
   )
@@ -163,13 +164,13 @@ function describeRegression(
   const example = (ifFlipped ? result.worstIfFlipped : undefined) ?? result.worst;
   const shortfall = metric === 'fill' && example.shortfall ? describeShortfall(example.shortfall) : undefined;
 
-  const cause = `${metric === 'fill' ? 'fill' : `recall@${bars.k}`} falls from ${formatScore(before)} to ${formatScore(after)}`;
+  const cause = `the share of ${metric === 'fill' ? 'the expected rows' : `the ${bars.k} nearest rows`} that come back falls from ${formatShare(before)} to ${formatShare(after)}`;
   const worstScope = shortfall || ifFlipped ? undefined : mostRegressedScope(pairs, metric);
   const sentences = [
-    `${ifFlipped ? `Once the planner takes the vector index, as it is near to doing, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets its' : 'against a'} bar of ${bars[metric]}.`,
-    shortfall && `The worst probe returned ${describeWorstProbe(example)}: ${shortfall.cause}.`,
+    `${ifFlipped ? `Postgres is close to using the vector index, and once it does, ${cause}` : capitalised(cause)}, ${rule === 'quality-fell' ? 'which still meets' : 'which is below'} the threshold of ${formatShare(bars[metric])}.`,
+    shortfall && `The worst test search returned ${describeWorstProbe(example)}: ${shortfall.cause}.`,
     worstScope && `It falls furthest for ${describeScope(workload.query, worstScope)}.`,
-    `Seen on "${name}" of ${corpus} over ${count(pairs.length, 'build')}${otherSlices > 0 ? `, and on ${count(otherSlices, 'more slice')}` : ''}.`,
+    `This was measured for ${describeSlice(name)}, in ${count(pairs.length, 'index build')} on the ${corpus} test rows.${otherSlices > 0 ? ` It also shows in ${count(otherSlices, 'other group')} of test searches.` : ''}`,
     benefit && `That is the price of ${benefit}.`,
   ];
   const help = shortfall?.help ?? recallHelp(example.index?.method);
@@ -181,7 +182,7 @@ function describeRegression(
     message: sentences.filter(Boolean).join(' '),
     help:
       rule === 'quality-fell' && !benefit
-        ? `${help}; to accept any fall within the bars, waive this rule`
+        ? `${help}; to accept any drop that still meets the thresholds, waive quality-fell in the config`
         : help,
     position: trial.position,
   };
@@ -249,10 +250,12 @@ function findMissedBars(
 
 /** Adds the reason why a new miss does not fail the check. `baseRules` are those that the base breaks on the same slices. */
 function downgradeToWarning(finding: FindingDraft, baseRules: readonly RuleId[]): FindingDraft {
-  let reason = 'The base meets that bar, but by no more than noise or a near tie of plans.';
-  if (finding.rule === 'slow-query') reason = 'Timing fails no check.';
+  let reason =
+    'This is only a warning, because the base passes so narrowly that the difference may be chance.';
+  if (finding.rule === 'slow-query') reason = 'This is only a warning, because timing never fails a check.';
   else if (baseRules.includes('latent-starvation') && finding.rule !== 'latent-starvation') {
-    reason = 'That was latent in the base, where only a cost estimate kept the planner off the index.';
+    reason =
+      'This is only a warning, because the base had the same fault, hidden only because Postgres did not yet choose the vector index.';
   }
   const severity = isError(finding) ? 'warning' : finding.severity;
   return { ...finding, severity, message: `${finding.message} ${reason}` };

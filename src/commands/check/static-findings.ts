@@ -87,7 +87,7 @@ function findBlockingBuilds(head: Side, base: Side): FindingDraft[] {
       severity: 'warning',
       query: null,
       cause: `the build of ${name} blocks writes`,
-      message: `${name} is new, and the command built it without CONCURRENTLY. If production builds it so too, every write to ${tableName} will wait until that ends.`,
+      message: `${name} is new, and the command built it without CONCURRENTLY. If production builds it the same way, every write to ${tableName} will wait until that ends.`,
       help: 'have the migration use CREATE INDEX CONCURRENTLY, outside a transaction',
       position: positionOfKey(head.project, ['schema', 'command']),
     }));
@@ -137,13 +137,13 @@ function allIndexesLost(
 ): FindingDraft {
   const kept = indexes.filter((index) => hasIndex(usedBefore, index));
   const missing = kept.find(({ implied }) => implied === 'never')?.missing.join(' AND ');
-  const cause = `${query} could use ${list(usedBefore.map(({ index }) => index))}, and now has no vector index that it can`;
+  const cause = `${query} could use ${list(usedBefore.map(({ index }) => index))} on the base, and now cannot use any vector index`;
   const [rule, help]: [RuleId, string] =
     kept.length === 0
       ? ['index-dropped', 'keep the index; if an exact search is meant, sort on the distance + 0']
       : missing
-        ? ['predicate-not-restated', `have the statement imply ${missing} again`]
-        : ['order-not-indexable', 'sort by the bare distance, with nothing between that sort and the table'];
+        ? ['predicate-not-restated', `put ${missing} back in the statement's WHERE clause`]
+        : ['order-not-indexable', 'sort by the distance itself, in a SELECT that reads the table directly'];
   return { rule, severity: 'error', query, cause, message: `${cause}. ${FULL_SORT}.`, help, position };
 }
 
@@ -179,10 +179,10 @@ function someIndexesLost(
     severity: isOfPartition ? 'error' : 'warning',
     query: review.query,
     cause,
-    message: `${cause}. Scopes that have no vector index left will be searched exactly.`,
+    message: `${cause}. For a tenant with no vector index left, Postgres will compute the distance of every row.`,
     help: isOfPartition
       ? `keep the index; if an exact search is meant, write -- ${exactPartitionComment('PARTITION')} in a file of the schema`
-      : 'check that those scopes are small in production',
+      : 'check that those tenants are small in production',
     position: review.position,
   };
 }

@@ -8,12 +8,12 @@ import { generate, type GenerateOptions } from './generate.js';
 
 export const generateCommand: CliCommand = {
   name: 'generate',
-  description: "write the production migration for the newest report's recommendation, after rehearsing it",
+  description: 'write the recommended fix as a migration, after testing it on a throwaway Postgres',
   examples: [
     { purpose: "Write the migration for the newest report's recommendation", line: 'generate' },
     { purpose: 'Print the migration for another candidate', line: 'generate partial-hnsw --dry-run' },
     {
-      purpose: "Name production's own scopes. Run it again as they grow and leave",
+      purpose: "Index production's large tenants. Run it again as tenants grow or leave",
       line: 'generate --url "$ADVISOR_AUDIT_URL"',
     },
     { purpose: 'Print a fix that needs no migration', line: 'generate --no-migration' },
@@ -26,14 +26,17 @@ export const generateCommand: CliCommand = {
     const effortHelp = { profile: "the report's", builds: "the report's", seed: "the report's" };
     addSharedFlags(command, { effortHelp })
       .argument('[candidate]', 'another candidate of that report, by its name or its file')
-      .option('--report <file>', 'the report.json to go by (default: the newest under reports/)')
-      .option('--as <format>', `the runner to write for: ${FORMAT_IDS.join(', ')} (default: the project's)`)
+      .option('--report <file>', 'the report.json to read (default: the newest under reports/)')
+      .option(
+        '--as <format>',
+        `the migration tool to write for: ${FORMAT_IDS.join(', ')} (default: the project's)`,
+      )
       .option('--out <dir>', "where to write (default: the project's migrations)")
-      .option('--url <url>', "a live database, which is only read, for today's scopes and indexes")
+      .option('--url <url>', "a live database from which to read today's tenants and indexes (read-only)")
       .option('--store', 'store the settings for the role or the database, in place of SET LOCAL')
       .option('--no-migration', 'take the best fix that the application can make alone')
       .option('--drop-old', "drop the old indexes, now that the application's change has shipped")
-      .option('--dry-run', 'rehearse and print it, but write nothing')
+      .option('--dry-run', 'test the migration and print it, but write nothing')
       .option('--force', 'accept a candidate that did not pass')
       .action((candidate: string | undefined, flags: SharedFlags & GenerateOptions) =>
         runCliCommand({ ...flags, candidate }, signal, {

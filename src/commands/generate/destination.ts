@@ -56,7 +56,7 @@ export async function findDestination(
     !isOwnFormat &&
     layoutForFormat(format) !== migrations.layout.id
   ) {
-    const message = `a ${id} file would break this folder, whose layout is ${migrations.layout.id}`;
+    const message = `a migration in the ${id} format would break this folder, whose layout is ${migrations.layout.id}`;
     throw errorIn(migrations.folder, message, 'name another with --out');
   }
   const schemaFile = (migrations ?? command ?? database) ? undefined : scripts.at(-1)?.file;
@@ -105,7 +105,7 @@ function applicationFolder({ root, schema }: Project): string {
 export function checkNotWritten(
   { folder, neighbours }: Destination,
   signature: string,
-  help = 'use it, or delete it to have it written anew',
+  help = 'use it, or delete it to have it written again',
 ): void {
   const written = neighbours.files.find(
     ({ name, text }) => hasSignature(text, signature) && existsSync(join(folder, name)),
@@ -125,7 +125,7 @@ export async function checkSeriesIsComplete(folder: string, report: Pick<Report,
   }
   if (unfinished === undefined) return;
   const file = relative('.', join(folder, unfinished));
-  const help = 'delete this part and the later ones, with their down files, to have it written anew';
+  const help = 'delete this part and the later ones, with their down files, to have it written again';
   throw errorIn({ file }, 'this migration is incomplete: its last part is missing', help);
 }
 

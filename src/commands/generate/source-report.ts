@@ -7,6 +7,7 @@ import {
   BASELINE,
   didYouMean,
   list,
+  listChoices,
   minBy,
   needsMigration,
   shellWord,
@@ -130,7 +131,8 @@ export function chooseReportedCandidate(
   const reported = named(name) ?? named(basename(name).replace(/\.sql$/i, ''));
   if (!reported) {
     const names = candidates.map((each) => each.name);
-    const help = didYouMean(name, names) ?? `it has ${list(names)}; for another, ${EVALUATE_AGAIN}`;
+    const help =
+      didYouMean(name, names) ?? `${listChoices(names, 'candidate')}. For another, ${EVALUATE_AGAIN}`;
     throw refuse(`this report has no candidate named ${name}`, help);
   }
   if (reported.verdict === 'invalid') {
@@ -138,11 +140,11 @@ export function chooseReportedCandidate(
     throw refuse(`${reported.name} is invalid: ${reported.reason}`, help);
   }
   if (report.findings.some(({ rule, candidate }) => rule === 'scope-leak' && candidate === reported.name)) {
-    const help = 'correct its filter: not even --force excuses that';
-    throw refuse(`${reported.name} returns rows from outside the scope`, help);
+    const help = 'correct its filter. Even --force does not write such a candidate';
+    throw refuse(`${reported.name} returns rows that the application's filters rule out`, help);
   }
   if (reported.verdict !== 'pass' && reported.verdict !== 'unproven' && !force) {
-    const message = `${reported.name} did not pass, its verdict is ${reported.verdict}: ${reported.reason}`;
+    const message = `${reported.name} did not pass. Its verdict is ${reported.verdict}: ${reported.reason}`;
     throw refuse(message, 'choose a candidate that passed, or give --force');
   }
   if (!migration && reported.changes.some(needsMigration)) {

@@ -94,7 +94,7 @@ export async function generateScopeUpdate(
     checkNotWritten(
       destination,
       signature,
-      'apply it to this database, or delete it to have it written anew',
+      'apply it to this database, or delete it to have it written again',
     );
   }
   const scans = `Each build scans the whole table twice, so this makes ${count(2 * plan.builds.length, 'scan')}.`;

@@ -189,8 +189,8 @@ export const TYPES_TO_TRY = [
 export const NIL_UUID = '00000000-0000-0000-0000-000000000000';
 
 const FILTER_OFF = 'NULL turns this filter off';
-const NOT_SEEN = 'the code is not seen to pass this; if it does not, delete it here and in the call';
-const UNKNOWN_VALUE = 'nothing shows what the application passes';
+const NOT_SEEN = 'init did not see the code pass this; if it does not, delete it here and in the call';
+const UNKNOWN_VALUE = 'init could not tell what the application passes';
 
 /**
  * Works out a statement's parameters, role and settings.

@@ -83,7 +83,7 @@ export interface ConfigDraft {
 const RESERVED_FILE = /\/(?:before|con|prn|aux|nul|(?:com|lpt)\d)$/i;
 
 const ABOUT_QUERIES =
-  "The application's statements. A scope varies from probe to probe, and a value is fixed.";
+  "The application's statements. A scope, such as a tenant, varies between test searches. A value is fixed.";
 const ABOUT_CAPTURE = 'The command for advisor capture, which records the schema and the searches.';
 
 /** The optional keys, which are written as a comment at the end of the config. */

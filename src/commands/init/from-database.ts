@@ -129,7 +129,7 @@ const TENANTS_IN_SCHEMA: CaptureFinding = {
   rule: 'schema-not-saved',
   severity: 'note',
   message:
-    'Partitions or indexes of the schema name tenants, so it is not saved, and each run reads it from the database.',
+    'The schema was not saved to a file, because its partitions or indexes name tenants. Each run reads it from the database instead.',
   help: 'to save it in a file with those names, run init again with --names',
 };
 
@@ -175,7 +175,7 @@ function writeSize(editor: ConfigEditor, { schema }: LiveDatabase, { searches }:
       rule: 'value-guessed',
       severity: 'warning',
       message,
-      help: 'give the size that matters as productionRows',
+      help: "set productionRows in the config to the table's number of rows",
     },
   ];
 }

@@ -40,7 +40,7 @@ function possibleTexts({ key, kind, prefix, suffix }: NameHole, tables: readonly
 
 function withNames(likely: LikelySearch, texts: HoleTexts): LikelySearch {
   const read = () => likely.read(texts);
-  const guess = 'the statement runs with no other name from the schema';
+  const guess = 'this is the only name in the schema with which the statement runs';
   const interpolate = Object.fromEntries(
     Object.entries(texts).map(([key, value]) => [key, { value, guess }]),
   );

@@ -85,7 +85,10 @@ export function guessSettings(
 
   const settings: Record<string, DraftEntry<DraftSetting>> = {};
   for (const { name } of findSettingReads(conditions, helpers).filter(({ isRequired }) => isRequired)) {
-    settings[name] = { value: UNKNOWN_SETTING, guess: 'it is read, and nothing shows what it should be' };
+    settings[name] = {
+      value: UNKNOWN_SETTING,
+      guess: 'the search reads this setting, and init could not tell its value',
+    };
   }
   for (const [side, other] of bothWays(conditions.map(equalitySides))) {
     const [setting] = findSettingReads(side, helpers);

@@ -42,7 +42,8 @@ const MIGRATIONS_NOT_RUN = {
   message: 'schema.migrations is a guess and holds JS or TS, so it has not been run',
   help: 'check that the migrations open no database connection of their own, then delete its "# guess" comment',
 };
-const NOT_IMPORTED = 'reading this runs its module, which is not imported until you delete this comment';
+const NOT_IMPORTED =
+  'advisor must import this module to read the statement, and will not until you delete this comment';
 const NOT_FOUND = {
   message: 'no migrations or schema file with a vector column were found',
   help: 'record the schema and the searches with advisor capture, or name both in the config',
@@ -143,7 +144,7 @@ async function draftConfig(
     const failed = failures.find(({ schema }) => schema.value.migrations);
     const isCopy = failed !== undefined && drafted.schema.value.file !== undefined;
     if (!isCopy && (drafted.queries.length > 0 || rivals.length === 0)) return drafted;
-    const guess = `it applied, but the project also has ${list(rivals.map(({ value }) => schemaPath(value)))}`;
+    const guess = `this schema works, but the project also has ${list(rivals.map(({ value }) => schemaPath(value)))}`;
     const problems = isCopy ? [notAppliedProblem(failed.reason), ...drafted.problems] : drafted.problems;
     return { ...drafted, schema: { ...drafted.schema, guess }, problems };
   }
@@ -264,7 +265,7 @@ function callProblems(
     .map(({ name, sql }): InitProblem => ({
       rule: 'statement-guessed',
       query: name,
-      message: `${name} is made up, so no command will give a verdict until you replace or confirm it`,
+      message: `init made up ${name}, so no command will give a verdict until you replace or confirm it`,
       help: "put the SQL that the application sends in this file, or delete init's comment there if it sends exactly this",
       position: { file: sql },
     }));

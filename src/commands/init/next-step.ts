@@ -38,7 +38,7 @@ const CHECK_COMMAND = 'it must use the database in DATABASE_URL and no other';
 const WHY_NOT_TESTS: Readonly<Record<Obstacle['kind'], string>> = {
   'no-tests': 'init found no tests of this code',
   'no-reach': 'The project has tests, but none seems to reach the search',
-  'no-database': 'Nothing shows that the tests of this code use a Postgres that the environment names',
+  'no-database': "The tests of this code do not seem to read the database's address from the environment",
   mock: 'The tests of this code mock the database, so they cannot be captured',
   'own-database': 'The tests of this code start a database of their own, so they cannot be captured',
   'no-runner': 'The project has tests, but its manifest names no runner for them',

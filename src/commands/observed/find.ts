@@ -144,14 +144,18 @@ function toApplicationSearch(counted: CountedStatement): ApplicationSearch | [] 
     return { ...found, statement: { ...statement, text: typed }, prepared: types !== undefined, lifted };
   } catch (error) {
     if (!(error instanceof AdvisorError)) throw error;
-    const problem = new AdvisorError(`without its constants it cannot be read: ${error.message}`, {
-      help: LOG_HELP,
-    });
+    const problem = new AdvisorError(
+      `pg_stat_statements hides its constants, and it cannot be read without them: ${error.message}`,
+      {
+        help: LOG_HELP,
+      },
+    );
     return { ...found, statement, prepared: false, problem };
   }
 }
 
-export const LOG_HELP = 'give --log with a log that has the statement, or name it in advisor.yaml';
+export const LOG_HELP =
+  'give --log with a log that has the statement, or add it under queries in advisor.yaml';
 
 function byNumber(types: readonly (string | undefined)[]): Map<number, string> {
   return new Map(types.flatMap((type, index) => (type && type !== 'unknown' ? [[index + 1, type]] : [])));
@@ -160,12 +164,12 @@ function byNumber(types: readonly (string | undefined)[]): Map<number, string> {
 function describeLog({ statements, searches, skipped, omittedCalls }: LogContents): string[] {
   const caveats = [
     statements === 0 &&
-      'The log has no statements of this database. log_min_duration_statement = 0 records them.',
+      'The log has no statements of this database. Set log_min_duration_statement = 0 to record them.',
     statements > 0 &&
       searches.length === 0 &&
       `The log has ${count(statements, 'statement')}, and no vector search.`,
     skipped.writing > 0 &&
-      `${count(skipped.writing, 'logged statement')} with a distance did more than SELECT, and so did not run.`,
+      `${count(skipped.writing, 'logged statement')} with a distance did more than SELECT, so advisor did not run ${skipped.writing === 1 ? 'it' : 'them'}.`,
     skipped.unreadable > 0 && `${count(skipped.unreadable, 'logged statement')} could not be read.`,
     omittedCalls > 0 &&
       `The log has so many different searches that ${count(omittedCalls, 'call')} were left out.`,

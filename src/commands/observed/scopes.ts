@@ -87,7 +87,9 @@ export function chooseOptionalFilters(
     doubts.push({
       message: `it was tried only with NULL for ${list(untried)}, and a value there filters out more rows`,
       help:
-        found.samples.length > 0 ? 'name it in advisor.yaml, with a scope for each such filter' : LOG_HELP,
+        found.samples.length > 0
+          ? 'add it under queries in advisor.yaml, with a scope for each such filter'
+          : LOG_HELP,
       covers: 'passes',
     });
   }
@@ -221,7 +223,7 @@ function chooseFixedCall(
   if (calls.length === 0) {
     if (mayBeStatus) return assumeStatus(filter, query, assumptions);
     if (takesList && rowsByValue.size > 1) {
-      const message = `it takes a list of ${label}, which is hidden, and only lists of one value were tried`;
+      const message = `it takes a list of ${label}, which the server did not record, and only lists of one value were tried`;
       doubts.push({ message, help: LOG_HELP, covers: 'index' });
     }
     return undefined;
@@ -236,7 +238,7 @@ function chooseFixedCall(
   if (distinct.length > 1 || !(isStatus(expression) || calls.length >= ENOUGH_CALLS)) {
     doubts.push({
       message: `only one ${isAlwaysList ? 'list' : 'value'} of ${label} was tried, the narrowest in the log`,
-      help: `name it in advisor.yaml, with a scope or a value for ${label}`,
+      help: `add it under queries in advisor.yaml, with a scope or a value for ${label}`,
       covers: 'unlisted',
     });
   }
@@ -263,10 +265,10 @@ function assumeStatus(filter: Filter, query: BoundQuery, { notes, doubts }: Assu
   const call = toCall(query, indexes, given);
   // Masking finds a value by the label before it.
   notes.push(
-    `The value of ${label} is hidden, so ${list(call.asked.map((value) => `${label} = ${value ?? 'NULL'}`))} was used.`,
+    `The server did not record the value of ${label}, so advisor tried ${list(call.asked.map((value) => `${label} = ${value ?? 'NULL'}`))}.`,
   );
   if (!isUsual && values.length > 1) {
-    const message = `the value of ${label} is hidden, and only what keeps the most rows was tried`;
+    const message = `the server did not record the value of ${label}, and advisor tried only the one that keeps the most rows`;
     doubts.push({ message, help: LOG_HELP, covers: 'unlisted' });
   }
   return call;

@@ -3,6 +3,7 @@ import {
   AdvisorError,
   didYouMean,
   list,
+  listChoices,
   METHOD_PATTERN,
   methodOfSetting,
   PROPOSED_METHOD,
@@ -57,7 +58,7 @@ export async function checkSessionFlags(
   await checkSettings(session, settings, {});
   const roles = logins.map(({ name }) => name);
   if (role !== undefined && !roles.includes(role)) {
-    const help = didYouMean(role, roles) ?? `the roles of this database are ${list(roles.slice(0, 10))}`;
+    const help = didYouMean(role, roles) ?? listChoices(roles, 'role');
     throw new AdvisorError(`--role: there is no role ${role}`, { help });
   }
 }
@@ -98,7 +99,7 @@ export async function chooseRoles(
     !tuned.includes(connectedAs) &&
     !Object.keys(flags.set).some(methodOfSetting)
   ) {
-    const message = `nothing shows which role sends it, and scan settings are stored for ${list(tuned)}`;
+    const message = `advisor cannot tell which role sends it, and scan settings are stored for ${list(tuned)}`;
     doubts.push({ message, help: "name the application's role with --role", covers: 'index' });
   }
   return { login: login ?? connectedAs };
@@ -184,12 +185,14 @@ export function chooseSearchSettings(
   const adopted = Object.entries(seen?.values ?? {}).filter(([name]) => isOpen(name));
   if (adopted.length > 0) {
     const values = list(adopted.map(([name, value]) => `${name} = ${value}`));
-    assumptions.notes.push(`The application sets ${values}, and is taken to do so for this statement.`);
+    assumptions.notes.push(
+      `The application sets ${values}, and advisor assumed that it does so for this statement.`,
+    );
   }
   const unsure = adopted.filter(([name]) => seen?.perSession.includes(name));
   if (unsure.length > 0) {
     assumptions.doubts.push({
-      message: `${list(unsure.map(([name]) => name))} was set in some sessions, and nothing shows that this statement runs in those`,
+      message: `some sessions set ${list(unsure.map(([name]) => name))}, and advisor cannot tell whether this statement runs in those`,
       help: `if it does, give ${unsure.map(([name, value]) => `--set ${name}=${value}`).join(' ')}`,
       covers: 'passes',
     });
@@ -227,7 +230,7 @@ export function chooseFilterSettings(
     else if (shown !== undefined || (value !== UNKNOWN_SETTING && stored === undefined)) {
       settings[name] = shown ?? value;
     } else if (stored === undefined) {
-      const message = `the filters on ${table.name} read ${name}, and nothing shows its value`;
+      const message = `the filters on ${table.name} read ${name}, and advisor cannot tell its value`;
       throw new AdvisorError(message, { help: `give it with --set ${name}=VALUE` });
     }
   }
@@ -245,7 +248,7 @@ export function chooseFilterSettings(
     assumptions.doubts.push({ ...doubt, covers: 'failures' });
   } else {
     assumptions.notes.push(
-      "The application's calls of set_config were taken to make no scan setting. --set gives one.",
+      'The application calls set_config, and advisor assumed that those calls change no pgvector setting. If they do, give it with --set.',
     );
   }
   return settings;

@@ -82,13 +82,15 @@ export function chooseParameters(
     else if (isLimit && logged.length === 0) {
       params[number] = { value: hiddenLimit };
       if (isShortlistLimit(bound, number)) {
-        const message = 'the LIMIT of its shortlist is hidden, and decides which rows it can find';
+        const message = 'the server did not record its inner LIMIT, which decides which rows it can find';
         doubts.push({ message, help: LOG_HELP, covers: 'all' });
       } else if (hiddenLimit !== limit) {
         assumptions.isLimitGuessed = true;
         const why =
-          limit === undefined ? '--limit gives another' : 'Its calls return more rows than --limit says';
-        notes.push(`The LIMIT is hidden, and was taken to be ${hiddenLimit}. ${why}.`);
+          limit === undefined
+            ? 'If it is another number, give it with --limit'
+            : 'Its calls return more rows than --limit says';
+        notes.push(`The server did not record the LIMIT, so advisor assumed ${hiddenLimit}. ${why}.`);
       }
     } else if (logged.length > 0 && (isLimit || isOffset)) {
       params[number] = { value: valueIn(deepest) };
@@ -116,17 +118,18 @@ export function chooseParameters(
     } else if (isFilter(number)) {
       const value = loosestValue(bound, number, parameter.type);
       if (value === undefined) {
-        const cause = `the value of ${label} is hidden, and decides which rows it searches`;
+        const cause = `the server did not record the value of ${label}, which decides which rows it searches`;
         throw new AdvisorError(cause, { help: LOG_HELP });
       }
       params[number] = { value };
-      const message = `the value of ${label} is hidden, so its filter was taken to let every row through`;
+      const message = `the server did not record the value of ${label}, so advisor assumed that its filter lets every row through`;
       doubts.push({ message, help: LOG_HELP, covers: isIndexed(bound, number) ? 'index' : 'passes' });
     } else {
       params[number] = { value: parameter.value };
       if (!unknown.has(number)) notes.push(describeAssumed(bound, number, label, parameter.value));
       if (isOffset && !returnsWholeLimit(found, hiddenLimit)) {
-        const message = 'its OFFSET is hidden, and some calls came back short, as later pages do first';
+        const message =
+          'the server did not record its OFFSET, and some calls returned too few rows, which happens first on later pages';
         doubts.push({ message, help: LOG_HELP, covers: 'passes' });
       }
     }
@@ -184,7 +187,7 @@ function isThreshold({ conditions }: BoundQuery, number: number): boolean {
 }
 
 function describeAssumed(bound: BoundQuery, number: number, label: string, value: string | null): string {
-  const assumed = `${label} is hidden, and was taken to be ${value ?? 'NULL'}.`;
+  const assumed = `The server did not record ${label}, so advisor assumed ${value ?? 'NULL'}.`;
   return isThreshold(bound, number)
     ? `${assumed} A stricter threshold leaves fewer rows to miss, and --log shows the real one.`
     : assumed;

@@ -92,10 +92,10 @@ export interface TurningPoint {
 }
 
 export function describeTurningPoint({ kind, scope, breaks }: TurningPoint): string {
-  if (kind === 'budget-runs-out') return "the iterative scan's budget runs out";
-  if (kind === 'bytes-pass-cap') return 'its indexes take more than the cap';
-  if (kind === 'exact-too-slow') return 'an exact search takes longer than the p95 bar';
-  return `the plan${scope ? ` for ${scope}` : ''} flips to the vector index${breaks ? ', which misses the bars' : ''}`;
+  if (kind === 'budget-runs-out') return 'the iterative scan reaches its limit';
+  if (kind === 'bytes-pass-cap') return "its indexes take more space than the config's caps allow";
+  if (kind === 'exact-too-slow') return 'an exact search takes longer than bars.p95Ms allows';
+  return `the plan${scope ? ` for ${scope}` : ''} switches to the vector index${breaks ? ', which misses the thresholds' : ''}`;
 }
 
 /** The words that name the random_page_cost that was tried, to be appended to a sentence's subject. */

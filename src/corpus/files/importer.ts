@@ -1,5 +1,5 @@
 // The `file` corpus: matches a file's headings to the searched table's columns, and imports its rows.
-import { AdvisorError, didYouMean, firstOf, list } from '../../core/index.js';
+import { AdvisorError, didYouMean, firstOf, listChoices } from '../../core/index.js';
 import type { FileCorpus, FileRef } from '../../project/index.js';
 import type { Column } from '../../sql/index.js';
 import type { CorpusContext } from '../corpus.js';
@@ -123,7 +123,9 @@ async function completeRows(
     staging,
     rows: rows(),
     caveats: untested
-      ? [`${file} lacks the columns to fail ${untested}, so that filter of ${query.name} starved nothing.`]
+      ? [
+          `${file} lacks the columns that ${untested} reads, so every test row passes that filter and its effect was not measured.`,
+        ]
       : [],
     rejected: (number, cause) => refuse(number, `${query.table.name} refused this row: ${cause}`, help),
   };
@@ -138,7 +140,7 @@ function checkScopes(model: SeedModel, refuse: FileTable['refuse']): void {
   if (!missing) return;
   const help = query.table.columns.includes(missing.column)
     ? 'export that column too'
-    : `say how that table's rows fall into scopes, as in ${exampleConfigLine(model, missing)}`;
+    : `say which tenant each row of that table belongs to, as in ${exampleConfigLine(model, missing)}`;
   throw refuse(undefined, `the header lacks ${missing.column.name}, which ${query.name} searches by`, help);
 }
 
@@ -167,8 +169,8 @@ function matchFileColumns(
       const help = guess
         ? `${guess} If it is an extra column, ${skip}`
         : isHeader
-          ? `it is an extra column, so delete it or ${skip}, or else rename it to one of ${list(names)}`
-          : `the file needs a header that names its columns, from among ${list(names)}`;
+          ? `it is an extra column, so delete it or ${skip}, or else rename it to a column of the table: ${listChoices(names, 'column')}`
+          : `the file needs a header that names its columns: ${listChoices(names, 'column')}`;
       return file.refuse(line, `${table.name} has no column ${shown}`, help);
     }
     if (column && (columns.includes(column) || (file.matrix && column === source))) {

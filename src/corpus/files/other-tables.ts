@@ -58,7 +58,7 @@ export async function* copyToOtherTables(
         staging,
         rows: rows(),
         caveats: [
-          `The file has the rows of one table, so ${table.name} was given the vectors and scopes of ${query.table.name}.`,
+          `The file has the rows of one table, so ${table.name} was given the vectors and tenants of ${query.table.name}.`,
         ],
         rejected: (_, cause) => explainRejection(model, cause),
       };

@@ -80,11 +80,11 @@ export async function readRealQueries(
   const drawn = scopes.filter(({ sql }) => !fields.scopes.has(sql)).map(({ label }) => label);
   const caveats = [
     total > used &&
-      `${ref.file} has ${formatInteger(total)} queries, of which ${formatInteger(used)} were taken, evenly spread.`,
+      `${ref.file} has ${formatInteger(total)} queries, of which advisor used ${formatInteger(used)}, spread evenly through the file.`,
     used > queries.length &&
-      `Left out of ${ref.file}: ${count(used - queries.length, 'query', 'queries')} without a vector.`,
+      `advisor left out ${count(used - queries.length, 'query', 'queries')} without a vector from ${ref.file}.`,
     drawn.length > 0 &&
-      `${ref.file} gives no ${list(drawn)}, so ${name} asked its queries with values from the rows.`,
+      `${ref.file} gives no ${list(drawn)}, so its queries were run with values taken from the test rows.`,
   ];
   return { queries, caveats: caveats.filter((caveat) => caveat !== false) };
 }

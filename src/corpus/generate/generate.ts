@@ -132,7 +132,7 @@ async function generatePart(
   const sizes = isRealistic ? { main: corpus.scopes, other: SUBSCOPES } : { main: 2, other: 2 };
   const scopes = await planScopes(solver, share.predicates, sizes);
   const decoys = await findDecoys(solver, scopes.passing);
-  const caveats = checkFiltersAreTested(corpus.name, solver, scopes, decoys, sizes.main);
+  const caveats = checkFiltersAreTested(solver, scopes, decoys, sizes.main);
 
   const space = vectorSpaceFor(query.column.type);
   const spec = { dimensions: space.dimensions(width), scopes: scopes.columns, filters: decoys.length };
@@ -263,7 +263,9 @@ async function findAngleScale(database: Database, query: Query, width: number): 
         () => database.queryText({ text, ...bindParameters(query, { vector: atAngle(0), scope: {} }) }),
         setupSql({ settings: innerSetup.settings }, {}),
       )
-      .catch(rethrowAtSource(query.source, 'seed the table yourself, with an sql corpus', null));
+      .catch(
+        rethrowAtSource(query.source, 'fill the table with your own script (kind: sql under corpora)', null),
+      );
     if (rowCount > 0) return scale;
   }
   return 1;

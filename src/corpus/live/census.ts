@@ -110,7 +110,7 @@ async function countAtOnce(
   try {
     const scopes = await pacer.step(() => countScopeRows(pacer.session, query, reader, {}));
     if (scopes.length <= MOST_SCOPES) return { ...census, scopes };
-    const message = `${name} has more than ${count(MOST_SCOPES, 'scope')}, and only the largest are listed`;
+    const message = `${name} has more than ${count(MOST_SCOPES, 'tenant')}, and only the largest are listed`;
     const help =
       'give the statement in a config, with a fixed value for each parameter that is not the tenant';
     return { ...census, scopes: scopes.slice(0, MOST_SCOPES), gap: { message, help } };
@@ -119,7 +119,7 @@ async function countAtOnce(
     if (!isTooSlow || tableRows <= SAMPLED_ROWS) throw error;
     const share = SAMPLED_ROWS / tableRows;
     const scopes = await pacer.step(() => countScopeRows(pacer.session, query, reader, {}, share));
-    const message = `${name} took too long to count, so its scopes come from a sample, which misses small ones`;
+    const message = `${name} took too long to count, so its tenants were found in a sample, which misses small ones`;
     return { ...census, scopes: scopes.slice(0, MOST_SCOPES), gap: { message, help: 'raise --timeout' } };
   }
 }
@@ -145,14 +145,14 @@ async function countOneByOne(pacer: Pacer, query: BoundQuery, options: CensusOpt
   const scopes = [...byValues.values()].sort((a, b) => b.rows - a.rows);
   const census = { scopes, reader, seesOneScope: true };
   if (counted < values.length) {
-    const message = `the budget ran out after ${formatInteger(counted)} of ${count(values.length, 'scope')} were counted`;
+    const message = `the time budget ran out after ${formatInteger(counted)} of ${count(values.length, 'tenant')} were counted`;
     return { ...census, gap: { message, help: 'raise --budget' } };
   }
   // The scopes that starve are the small ones, so holding most of the rows does not show that none is missing.
   if (elsewhere.isComplete && coversTable(scopes, options)) return census;
   const tableRows = await estimateRows(pacer, query, options);
   if (tableRows > 0 && totalRows(scopes) >= tableRows) return census;
-  const message = `row-level security hides which scopes ${table.name} has, and the ${formatInteger(scopes.length)} that could be named hold ${formatInteger(totalRows(scopes))} of about ${count(tableRows, 'row')}`;
+  const message = `row-level security hides which tenants ${table.name} has, and the ${formatInteger(scopes.length)} that could be named hold ${formatInteger(totalRows(scopes))} of about ${count(tableRows, 'row')}`;
   return { ...census, gap: { message, help: HIDDEN_SCOPES_HELP } };
 }
 

@@ -137,7 +137,7 @@ function sampleCaveats(
     const { role, isFiltered, types, denied } = sampled;
     if (isFiltered) {
       caveats.push(
-        `Row-level security on ${table.sqlName} binds ${role}, and may hide rows. Hidden rows are not in ${corpus.name}. To sample them too, ${bypassRlsHelp(sampled)}.`,
+        `Row-level security on ${table.sqlName} applies to ${role}, and may hide rows. Hidden rows are not in the ${corpus.name} sample. To sample them too, ${bypassRlsHelp(sampled)}.`,
       );
     }
     const missing = table.columns.filter(({ name, generated }) => !generated && !types.has(name));
@@ -147,7 +147,9 @@ function sampleCaveats(
     ] as const) {
       const names = list(columns.map(({ name }) => `${table.name}.${name}`));
       if (names) {
-        caveats.push(`${lead} ${names}, so ${corpus.name} has made-up values there, of another width.`);
+        caveats.push(
+          `${lead} ${names}, so the ${corpus.name} sample has made-up values there, which may differ in size from the real ones.`,
+        );
       }
     }
   }
@@ -183,7 +185,7 @@ function checkNothingHidden(
   if (!isFiltered || estimate === null || liveRows >= (1 - STATISTICS_TOLERANCE) * estimate) return;
   throw project.configError(
     ['corpora', corpus.name],
-    `row-level security hides rows of ${table.sqlName} from ${role}, who sees ${formatInteger(liveRows)} of about ${formatInteger(estimate)}, so a sample would lack the rows that starve a search`,
+    `row-level security hides rows of ${table.sqlName} from ${role}, who sees ${formatInteger(liveRows)} of about ${formatInteger(estimate)}, so a sample would lack the other tenants' rows that make a search return too few`,
     bypassRlsHelp(searched),
   );
 }

@@ -155,7 +155,7 @@ async function readJoinedTable(
     `${count(searched.length, 'sampled row')} may depend on more than ${formatInteger(MAX_SAMPLED_ROWS)} of ${joined.table.sqlName}`,
     joinPaths
       ? 'lower rows'
-      : 'use a file or sql corpus, since the statement does not join that table by a plain equality',
+      : 'load the rows yourself (kind: file or kind: sql under corpora), since the statement does not join that table by a plain equality',
   );
 }
 

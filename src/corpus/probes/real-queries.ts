@@ -3,6 +3,7 @@ import { at, count, groupBy, minBy, range, sum, uniqueBy } from '../../core/inde
 import type { Query, Scope } from '../../postgres/index.js';
 import type { RealQuery } from '../load.js';
 import { isZeroVector, type Point } from '../vectors/points.js';
+import { describeSlice } from './describe-slice.js';
 import {
   canProbeScope,
   classifyScope,
@@ -66,14 +67,14 @@ export function draftRealQuerySlices(
   return {
     slices: slices.filter((slice) => !tooSmall.includes(slice)),
     caveats: [
-      ...leftOut(queries.length - usable.length, 'of zeros, from which there is no cosine distance'),
+      ...leftOut(queries.length - usable.length, 'whose vector is all zeros, which has no cosine distance'),
       ...leftOut(
         usable.length - unscoped.length - scoped.length,
-        `whose scope has no rows in the ${corpus} corpus`,
+        `whose tenant is not in the ${corpus} test rows`,
       ),
       ...tooSmall.map(
         ({ name, probes }) =>
-          `"${name}" of the ${corpus} corpus was not scored: ${query.name} has ${count(probes.length, 'probe')} for it, and a score takes ${PROBES_PER_ROUND}.`,
+          `${query.name} was not scored for ${describeSlice(name)} on the ${corpus} test rows: a score needs ${PROBES_PER_ROUND} test searches, and it has ${probes.length}.`,
       ),
     ],
   };

@@ -138,7 +138,8 @@ export async function readStoredRows(
   };
   // With row_security off, a policy that would hide rows from this role raises an error instead.
   const setup = setupSql({ settings: innerSetup.settings }, {}, { row_security: 'off' });
-  const help = 'advisor must be able to read every row of the table, with its scope';
+  const help =
+    'advisor must be able to read every row of the table, including the columns that the statement filters on';
   await session.inRolledBackTransaction(readAll, setup).catch(rethrowAtSource(query.source, help, null));
   return stored;
 }

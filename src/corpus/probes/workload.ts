@@ -37,6 +37,7 @@ import {
   scopeMatches,
   type SliceDraft,
 } from './drafts.js';
+import { describeSlice } from './describe-slice.js';
 import { draftRealQuerySlices } from './real-queries.js';
 import { ScopeProbes } from './scope-probes.js';
 import { readPlacement, readStoredRows, type StoredRow, type StoredRows } from './stored-rows.js';
@@ -97,10 +98,10 @@ export class UnscopedError extends AdvisorError {
     const refusal = errorAt(
       query.source,
       0,
-      `every row is eligible, whatever the value of ${list(query.scopes.map(({ label }) => label))}`,
+      `the statement's filters let every row through, whatever the value of ${list(query.scopes.map(({ label }) => label))}`,
       query.innerSetup.role === query.setup.role
         ? "if a policy does the filtering, give the query the application's role"
-        : 'the view or function runs as its owner, whom no policy binds: give it security_invoker, or SECURITY INVOKER',
+        : 'the view or function runs as its owner, to whom no policy applies: give it security_invoker, or SECURITY INVOKER',
     );
     super(refusal.message, refusal);
   }
@@ -143,7 +144,7 @@ async function assembleWorkload(
   const nothingToFind = (where: string) => {
     const cause = `${query.name} has no row to find in ${where}`;
     const help =
-      "check that the corpus has rows with vectors that meet the statement's filters, and that its role may see them";
+      "check that some test rows have a vector and meet the statement's filters, and that its role may see them";
     return new SelfCheckError('true-answers', cause, help, query.source.file);
   };
   // With a similarity floor, an OFFSET or filters that are not known, a drawn slice may rightly have no row to find.
@@ -157,17 +158,17 @@ async function assembleWorkload(
     const [first] = probes;
     if (first) await truthSource.selfCheck(first);
 
-    const title = `"${name}" of the ${corpus} corpus`;
+    const title = `the ${corpus} test rows for ${describeSlice(name)}`;
     if (probes.length === 0 && !mayBeEmpty && drawn.includes(draft)) throw nothingToFind(title);
     if (probes.length >= Math.min(PROBES_PER_ROUND, drafted.length)) {
       slices.push({ name, group, probes: unique(probes) });
     } else {
       caveats.push(
-        `${title} was not scored: ${query.name} had a row to find for only ${probes.length} of ${count(drafted.length, 'probe')}.`,
+        `${query.name} was not scored on ${title}: only ${probes.length} of ${count(drafted.length, 'test search', 'test searches')} had a row to find.`,
       );
     }
   }
-  if (slices.length === 0) throw nothingToFind(`most probes of the ${corpus} corpus`);
+  if (slices.length === 0) throw nothingToFind(`most searches of the ${corpus} test rows`);
 
   const probes = slices.flatMap((slice) => slice.probes);
   const scopes = {
@@ -176,11 +177,11 @@ async function assembleWorkload(
   };
   if (scopes.probed > 1 && !like && eligibility) checkScopeFilters(query, stored.rows, probes);
   if (!query.exactPlanReason && probes.some(({ truth }) => truth.exact)) {
-    caveats.push(describeExactPlan(query.name, `a join repeats rows in the ${corpus} corpus`));
+    caveats.push(describeExactPlan(query.name, `a join repeats some of the test rows`));
   }
   if (query.exactPlanReason && !probes.some(({ truth }) => truth.exact)) {
     caveats.push(
-      `The final result of ${query.name} was empty on the ${corpus} corpus, so only its vector search was scored.`,
+      `The final result of ${query.name} was empty on some test rows, so there only its vector search was scored.`,
     );
   }
   const hasScopeProbes = like ? like.scopeProbes !== undefined : !seed?.slices && maker.groups.length > 1;

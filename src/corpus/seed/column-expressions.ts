@@ -1,5 +1,5 @@
 // The config's `columns`, in which the user gives a column's values as an SQL expression.
-import { AdvisorError, didYouMean, list } from '../../core/index.js';
+import { AdvisorError, didYouMean, listChoices } from '../../core/index.js';
 import type { Project } from '../../project/index.js';
 import {
   findNodes,
@@ -19,7 +19,7 @@ export interface ColumnExpression {
 }
 
 export const USE_AN_SQL_CORPUS =
-  'seed the tables yourself, with a corpus such as own: { kind: sql, file: seed.sql }';
+  'fill the tables with your own script, by adding this under corpora: own: { kind: sql, file: seed.sql }';
 
 /** Finds the column that each entry of `columns` names, and checks the entry's expression. */
 export function parseColumnExpressions(
@@ -38,14 +38,17 @@ export function parseColumnExpressions(
       each.name,
       `${each.schema}.${each.name}`,
     ]);
-    if (!table) throw error(`there is no table ${tableName}`, suggestName(tableName, tables, 'tables'));
+    if (!table) throw error(`there is no table ${tableName}`, suggestName(tableName, tables, 'table'));
     if (other) throw error(`several schemas have a table ${tableName}`, `write ${table.schema}.${key}`);
     const [column] = findByName(table.columns, name, (each) => [each.name]);
     if (!column) {
-      throw error(`${table.name} has no column ${name}`, suggestName(name, table.columns, 'columns'));
+      throw error(`${table.name} has no column ${name}`, suggestName(name, table.columns, 'column'));
     }
     if (column.generated) {
-      throw error('Postgres generates this column', 'settle the columns that it is made from');
+      throw error(
+        'Postgres generates this column',
+        'give expressions for the columns that it is computed from',
+      );
     }
     checkExpression(sql, table, error);
     expressions.set(column, { sql, error });
@@ -92,5 +95,5 @@ function findByName<T>(items: readonly T[], name: string, namesOfItem: (item: T)
 
 function suggestName(name: string, items: readonly { name: string }[], noun: string): string {
   const names = items.map((item) => item.name);
-  return didYouMean(name, names) ?? `the ${noun} are ${list(names.slice(0, 20))}`;
+  return didYouMean(name, names) ?? listChoices(names, noun);
 }

@@ -57,7 +57,6 @@ export async function findDecoys(solver: SeedSolver, passing: Choices): Promise<
 
 /** Returns a caveat for each filter or scope without decoys, and refuses the corpus if nothing is filtered at all. */
 export function checkFiltersAreTested(
-  corpus: string,
   solver: SeedSolver,
   scopes: ScopePlan,
   decoys: readonly Decoy[],
@@ -88,17 +87,16 @@ export function checkFiltersAreTested(
     }
     if (untested) throw refuse(`no row could be made to fail ${untested}, ${nothing}`, USE_AN_SQL_CORPUS);
   }
-  const starvedNothing = (kind: string) => `so that ${kind} of ${query.name} starved nothing.`;
+  // These name neither the corpus nor the query, so that a report gives each of them only once.
+  const notMeasured = 'so the effect of that filter was not measured.';
   return [
-    ...(untested
-      ? [`No row of ${corpus} could be made to fail ${untested}, ${starvedNothing('filter')}`]
-      : []),
+    ...(untested ? [`advisor could not generate a test row that fails ${untested}, ${notMeasured}`] : []),
     ...singleValued.map(
-      ({ label }) => `${corpus} has only one value of ${label}, ${starvedNothing('scope')}`,
+      ({ label }) => `The generated test rows have only one value of ${label}, ${notMeasured}`,
     ),
     ...userDecided.map(
       ({ text }) =>
-        `The config's columns decide ${text}, so ${corpus} has no decoys for that filter of ${query.name}.`,
+        `The expressions under columns in the config decide which test rows pass ${text}, so advisor added no rows that fail that filter.`,
     ),
   ];
 }

@@ -251,7 +251,7 @@ async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: Dea
       return entry.error(describePostgresError(values), `write an SQL expression of type ${column.sqlType}`);
     }
     if (column === slot.column) {
-      const help = 'give an expression whose values do, for every n from 1';
+      const help = 'give an expression whose values meet that condition, for every n from 1';
       return entry.error(`its values do not meet ${unmet}`, help);
     }
   }
@@ -262,5 +262,5 @@ async function explainDeadEnd(model: SeedModel, { slot: last, constraints }: Dea
 }
 
 function helpFor(line: string): string {
-  return `settle the column with an SQL expression over the row's number n, as in ${line}; or ${USE_AN_SQL_CORPUS}`;
+  return `give the column an SQL expression over the row's number n, as in ${line}; or ${USE_AN_SQL_CORPUS}`;
 }

@@ -16,7 +16,7 @@ export function findVectorSource(context: CorpusContext, column = context.query.
   // The config may give the source column an expression only as a cast that states its width.
   const entry = context.expressions.get(column);
   if (!source && entry && !new RegExp(WIDTH, 'i').test(entry.sql)) {
-    throw entry.error("the corpus makes this column's values", 'leave it out');
+    throw entry.error('advisor fills this column with the test vectors', 'leave it out');
   }
   if (!source) return column;
   const others = new Map([...context.expressions].filter(([each]) => each !== column));

@@ -71,7 +71,7 @@ export class ExactPlanTruth implements TruthSource {
     throw errorAt(
       this.table.query.source,
       0,
-      'the exact result of this statement is not repeatable, so it has no true answer',
+      'the exact result of this statement is not repeatable, so there is no correct result to compare with',
       help,
     );
   }

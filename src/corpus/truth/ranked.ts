@@ -141,7 +141,7 @@ export class RankedTruth implements TruthSource {
       unrankedSql(query.search, query.key, options),
       input,
       setupSql(query.innerSetup, input.scope, NO_INDEX_SCANS),
-      'correct the statement, its role or its settings so that it runs on this corpus',
+      'correct the statement, its role or its settings so that it runs on the test rows',
     );
 
     const eligible = new RowSet(stored.positions);
@@ -170,7 +170,12 @@ export class RankedTruth implements TruthSource {
     const text = `SELECT ${storedSql} ${operatorSql} ${querySql}, ${query.key.map(identifier).join(', ')}
       FROM ${query.table.sqlName} WHERE ${storedSql} IS NOT NULL LIMIT ${DISTANCES_CHECKED}`;
     const setup = setupSql({ settings: query.innerSetup.settings }, probe.scope);
-    const { rows } = await this.run(text, probe, setup, 'give the corpus vectors of one width');
+    const { rows } = await this.run(
+      text,
+      probe,
+      setup,
+      'give all test vectors the same number of dimensions',
+    );
 
     for (const [theirs, ...keyValues] of rows) {
       const row = stored.find(rowKey(keyValues));

@@ -77,7 +77,7 @@ const BITS: VectorSpace = sentAsText({
   from(numbers, refuse) {
     const bits = toFiniteVector(numbers, refuse);
     if (bits.every((bit) => bit === 0 || bit === 1)) return bits;
-    const help = 'give one for each bit, as np.unpackbits does';
+    const help = 'give one number for each bit, as np.unpackbits does';
     throw refuse('this vector holds numbers other than 0 and 1', help);
   },
 });
@@ -165,7 +165,7 @@ function parseFloat32(text: string, refuse: Refuse): number {
 }
 
 function toFiniteVector(numbers: ArrayLike<number>, refuse: Refuse): Vector {
-  if (numbers.length === 0) throw refuse('this vector is empty', 'give a row that has none NULL instead');
+  if (numbers.length === 0) throw refuse('this vector is empty', 'write NULL for a row that has no vector');
   const vector = new Float32Array(numbers);
   for (let index = 0; index < vector.length; index++) {
     if (!Number.isFinite(vector[index])) throw notFiniteError(String(numbers[index]), refuse);

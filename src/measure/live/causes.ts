@@ -47,7 +47,7 @@ export function describeCause(
       ? { cause: `${index.name} returns enough rows, but not the nearest`, help: recallHelp(index.method) }
       : {
           cause: 'the statement misses the nearest rows even as an exact search',
-          help: 'lengthen its shortlist',
+          help: 'raise its inner LIMIT',
         };
   }
   if (!index) return describeShortfall({ kind: 'statement' });

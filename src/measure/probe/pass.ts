@@ -122,7 +122,7 @@ function checkScans(subject: Subject, plan: QueryPlan, { result, counters }: Exe
   if (expected[0] && !expected.some((index) => scanned.includes(index))) {
     const help =
       subject.query.channel &&
-      'fill the other tables of the statement with an sql corpus, so that it runs this channel';
+      "give the statement's other tables rows too, with a script (kind: sql under corpora), so that it runs this vector search";
     throw failure(`the plan names ${expected[0].name}, and its scan counter did not move`, help);
   }
   if (result.rowCount > 0 && [...counters.values()].every(({ buffers }) => buffers === 0)) {

@@ -27,12 +27,12 @@ export async function checkTable(
   const { sqlName, name, schema } = query.table;
   const found = await countRows(database, sqlName);
   if (found !== rows) {
-    const cause = `${name} holds ${count(found, 'row')}, and the truth was worked out for ${formatInteger(rows)}`;
+    const cause = `${name} holds ${count(found, 'row')}, but the correct results were computed for ${formatInteger(rows)}`;
     const help = 'a candidate may change how rows are stored, but not which rows there are';
     throw new SelfCheckError('row-count', cause, help, file);
   }
   if (placement !== (await readPlacement(database, query))) {
-    const cause = `the rows of ${name} have moved, and it has no key to know them by`;
+    const cause = `the rows of ${name} have moved, and it has no key by which to identify them`;
     throw new SelfCheckError('row-count', cause, 'give the table a primary key', file);
   }
 

@@ -117,18 +117,20 @@ export async function diagnoseShortfall(measured: Subject, run: ProbeRun): Promi
   return { kind: 'unreachable', ...facts, scannedRows: relaxed.scannedRows, keptRows: relaxed.keys.length };
 }
 
+const EXACT_FALLBACK = 'run an exact search whenever too few rows come back';
+
 /** Says in words why a probe came back short, and what to try. */
 export function describeShortfall(shortfall: Shortfall): { cause: string; help: string } {
   if (shortfall.kind === 'statement') {
     return {
-      cause: 'the statement is short even as an exact search',
-      help: 'keep its LIMIT and its filters as they were, and filter before the nearest rows are chosen',
+      cause: 'the statement returns too few rows even without the vector index',
+      help: 'keep the original LIMIT and filters, and apply the filters before the LIMIT that chooses the nearest rows',
     };
   }
   if (shortfall.kind === 'shortlist') {
     return {
-      cause: `even in an exact search, the shortlist gives only ${count(shortfall.rows, 'row')} of the result`,
-      help: 'raise the inner LIMIT, and the width of the scan with it; advisor suggest finds a size',
+      cause: `the inner LIMIT leaves only ${count(shortfall.rows, 'row')} for the result, even without the vector index`,
+      help: 'raise the inner LIMIT, and let the index scan return at least as many rows; advisor suggest finds values that work',
     };
   }
   const { kind, method, scannedRows, keptRows } = shortfall;
@@ -136,8 +138,8 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
   const known = findIndexMethod(method);
   if (!known) {
     return {
-      cause: `the scan ended after ${scanned}, of which ${formatInteger(keptRows)} passed the filter`,
-      help: `widen the scan with the settings of ${method}, or try an index for each scope, or an exact fallback`,
+      cause: `the index scan ended after ${scanned}, of which ${formatInteger(keptRows)} passed the filter`,
+      help: `use the settings of ${method} to scan more rows, give each tenant a partial index, or ${EXACT_FALLBACK}`,
     };
   }
   const { width, iteration } = known;
@@ -150,35 +152,35 @@ export function describeShortfall(shortfall: Shortfall): { cause: string; help: 
   switch (kind) {
     case 'filter':
       return {
-        cause: `the filter discarded ${keptRows === 0 ? '' : `${formatInteger(scannedRows - keptRows)} of `}the scan's ${scanned}`,
-        help: `try ${iterate}, an index for each scope, or an exact fallback`,
+        cause: `the filter discarded ${keptRows === 0 ? '' : `${formatInteger(scannedRows - keptRows)} of `}the ${scanned} that the index found`,
+        help: `try ${iterate}, give each tenant a partial index, or ${EXACT_FALLBACK}`,
       };
     case 'dead-rows':
       return {
-        cause: `deleted rows took up ${formatInteger(scannedRows - keptRows)} of the scan's ${scanned}`,
+        cause: `deleted rows took up ${formatInteger(scannedRows - keptRows)} of the ${scanned} that the index found`,
         help: `vacuum the table more often, or try ${iterate}`,
       };
     case 'scan-too-short':
       return {
-        cause: `the scan ends after ${scanned}, short of the true answer`,
+        cause: `the index scan ends after ${scanned}, and the statement needs more`,
         help: `raise ${width.setting}, or try ${iterate}`,
       };
     case 'budget':
       return {
-        cause: `the scan budget ran out after ${scanned}`,
-        help: `raise ${list(Object.keys(iteration.limits))}, or add an exact fallback`,
+        cause: `the iterative scan reached its limit after ${scanned}`,
+        help: `raise ${list(Object.keys(iteration.limits))}, or ${EXACT_FALLBACK}`,
       };
     case 'strict-order':
       return {
         cause: 'strict_order dropped rows that the scan found late',
         help: shortfall.hasCursor
-          ? `raise ${width.setting}, or add an exact fallback`
+          ? `raise ${width.setting}, or ${EXACT_FALLBACK}`
           : `try ${iterate}, and sort the result again`,
       };
     case 'unreachable':
       return {
-        cause: `the scope is unreachable in the graph: with no budget, the scan finds ${count(keptRows, 'row')} of it`,
-        help: 'no scan setting can reach it; add an exact fallback, or an index for each scope',
+        cause: `the matching rows are unreachable in the index's graph, where even a scan with no limit finds ${formatInteger(keptRows)} of them`,
+        help: `no scan setting can reach the other rows, so give each tenant a partial index, or ${EXACT_FALLBACK}`,
       };
   }
 }

@@ -104,8 +104,8 @@ export async function readSubject<Q extends BoundQuery, S extends Session>(
 ): Promise<Subject<Q> & { readonly database: S }> {
   const table = findTable(catalog, [], query.table.schema, query.table.name);
   if (!table) {
-    const cause = `the candidate leaves no table ${query.table.name}`;
-    throw errorAt(candidate.source ?? query.source, 0, cause, 'keep its name');
+    const cause = `the candidate drops or renames the table ${query.table.name}`;
+    throw errorAt(candidate.source ?? query.source, 0, cause, 'keep the table under that name');
   }
 
   const { statement, fallback, setup } = inlineForCandidate({ catalog, candidate, files }, query);

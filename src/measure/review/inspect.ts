@@ -49,7 +49,8 @@ export async function inspectStatements(
   const caveats = [
     ...schema.caveats,
     ...schema.perScope.map(
-      ({ standIn, ddl }) => `${standIn} stands for the per-scope indexes that ${ddl.source.file} builds.`,
+      ({ standIn, ddl }) =>
+        `${ddl.source.file} builds an index for each large tenant. This report calls them all ${standIn}.`,
     ),
     ...queries.flatMap((query) => [...query.caveats, ...describeUnchecked(query)]),
   ];
@@ -76,13 +77,15 @@ function describeUnchecked(query: BoundQuery): string[] {
   const { name, others, unfollowed } = query;
   const computed = computedScanSettings(query);
   const caveats = [];
-  if (unfollowed) caveats.push(`Of ${name}, only the use of indexes was checked: ${unfollowed}.`);
+  if (unfollowed) caveats.push(`advisor checked only which indexes ${name} uses: ${unfollowed}.`);
   if (others.some((other) => !standaloneSource(query, other))) {
-    caveats.push(`${name} has a further vector search that cannot stand by itself, and was not checked.`);
+    caveats.push(
+      `${name} has another vector search that cannot be run apart from the rest of the statement, so that search was not checked.`,
+    );
   }
   if (computed.length > 0) {
     caveats.push(
-      `${name} computes ${list(computed)} in a function, so its LIMIT was not checked against that.`,
+      `${name} computes ${list(computed)} in a function, so advisor could not check that the scan is long enough for its LIMIT.`,
     );
   }
   return caveats;

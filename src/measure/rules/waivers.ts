@@ -1,5 +1,5 @@
 // A waiver in the config turns a rule's findings into notes, for one query or for all.
-import { didYouMean, list } from '../../core/index.js';
+import { didYouMean, listChoices } from '../../core/index.js';
 import type { Project, Waiver } from '../../project/index.js';
 import { RULE_IDS, type RuleId } from './all.js';
 import type { FindingDraft } from './rule.js';
@@ -24,11 +24,11 @@ export function checkWaivers({ waivers, queries, configError }: Project): void {
       throw refuse('rule', `${rule} can never be waived`, 'take this waiver out');
     }
     if (!RULE_IDS.some((id) => id === rule.toLowerCase())) {
-      const help = didYouMean(rule, RULE_IDS) ?? 'docs/rules.md lists them';
+      const help = didYouMean(rule, RULE_IDS) ?? 'docs/rules.md lists the rules';
       throw refuse('rule', `there is no rule ${rule}`, help);
     }
     if (query !== undefined && !names.includes(query)) {
-      const help = didYouMean(query, names) ?? `the config has ${list(names)}`;
+      const help = didYouMean(query, names) ?? listChoices(names, 'query', 'queries');
       throw refuse('query', `there is no query named ${query}`, help);
     }
   }

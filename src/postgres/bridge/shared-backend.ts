@@ -119,7 +119,7 @@ export class SharedBackend {
     const idleMs = performance.now() - this.lastUsed;
     if (this.current && !(await this.trySuspend(this.current, idleMs))) {
       if (idleMs < GIVE_UP_AFTER_MS) return false;
-      const message = 'the command needs two transactions at once, and the embedded engine has room for one';
+      const message = 'the command needs two transactions at once, and the embedded engine can run only one';
       throw new AdvisorError(message, { help: 'use --pg-bin or --server' });
     }
     this.current = client;

@@ -73,7 +73,9 @@ function cleanUpAtExit(): void {
     killSignal: 'SIGKILL',
   });
   if (error) {
-    process.stderr.write('Not all of this run could be cleared up. The next run removes the rest.\n');
+    process.stderr.write(
+      "advisor could not remove all of this run's temporary files and databases. The next run removes the rest.\n",
+    );
   }
   stopCleanupProcess();
 }

@@ -126,7 +126,7 @@ export async function copyLiveSchema(
   );
 
   const withheld = live.objects.filter(({ isWithheld }) => isWithheld).map(({ key }) => `the ${key}`);
-  const caveat = `What may hold a secret or call another system was not copied from the live schema: ${list(withheld)}.`;
+  const caveat = `These parts of the live schema were not copied, because they may hold a secret or call another system: ${list(withheld)}.`;
   return { ...live, caveats: withheld.length > 0 ? [caveat] : [] };
 }
 

@@ -24,7 +24,7 @@ interface MaskOptions {
   readonly onNotice?: (message: string) => void;
 }
 
-export const MASKED_NOTICE = 'Values from the live database are masked. --names shows them.';
+export const MASKED_NOTICE = 'Values from the live database are masked. Add --names to show them.';
 
 const current = new AsyncLocalStorage<Masking>();
 
@@ -102,6 +102,8 @@ export function readKeyFile(notice: (message: string) => void): string {
   }
   const stored = attempt(() => readFileSync(file, 'utf8').trim()) ?? '';
   if (stored.length >= MIN_KEY_LENGTH) return stored;
-  notice(`No key could be kept in ${file}, so the next run's stand-ins will differ. Set ADVISOR_MASK_KEY.`);
+  notice(
+    `The masking key could not be saved in ${file}, so the next run will mask the same values differently. Set ADVISOR_MASK_KEY to keep them the same.`,
+  );
   return fresh;
 }

@@ -198,7 +198,7 @@ export class Mask {
     const { corpora } = this.known;
     if (corpus !== undefined) return corpora.get(corpus);
     const kinds = new Set(
-      [...corpora].flatMap(([name, isLive]) => (text.includes(`" of ${name} `) ? isLive : [])),
+      [...corpora].flatMap(([name, isLive]) => (text.includes(` on the ${name} test rows`) ? isLive : [])),
     );
     return kinds.size === 1 ? kinds.has(true) : undefined;
   }

@@ -266,7 +266,7 @@ function checkPolicies(
     if (isSubject && bypassRls) {
       throw refuse(
         ['bypassRls'],
-        `${name} is said to bypass row-level security, but the policies of ${table.name} bind ${role ?? access.connectedAs}`,
+        `${name} has bypassRls: true, but the policies of ${table.name} apply to ${role ?? access.connectedAs}`,
         'take bypassRls out, or give the role BYPASSRLS in a file under schema.before',
       );
     }
@@ -290,7 +290,7 @@ function checkPolicies(
       );
     }
     return routines.some((routine) => routine.name === ownerOf.name)
-      ? `${ownerOf.name} runs as its owner, so the row-level security of ${table.name} does not bind ${name}.`
+      ? `${ownerOf.name} runs as its owner, so the row-level security of ${table.name} does not apply to ${name}.`
       : [];
   });
   return unique(caveats);

@@ -105,7 +105,11 @@ export async function resolveParameters(
       query.lastResort?.(number, type.type);
     if (!given) {
       const help = `add ${key}: { value: ... } or ${key}: { scope: COLUMN } under params`;
-      throw project.configError(path, `nothing says what ${label} of ${query.source.file} is`, help);
+      throw project.configError(
+        path,
+        `the config does not say what value ${label} of ${query.source.file} takes`,
+        help,
+      );
     }
     if (given === 'vector') return { ...type, kind: 'vector' };
     if (searchesIn(context).some((search) => isQueryVector(number, type.type, search))) {
@@ -117,9 +121,9 @@ export async function resolveParameters(
     return { ...type, kind: 'value', value };
   });
   const used = `${list([...assumed.values()])} ${assumed.size > 1 ? 'were' : 'was'} used`;
-  const assumption = `${query.name}: the config gives ${list([...assumed.keys()])} no value, so ${used}.`;
+  const assumption = `The config gives no value for ${list([...assumed.keys()])} of ${query.name}, so ${used}.`;
   const vectors = parameters.filter(({ kind }) => kind === 'vector').length;
-  const shared = `${query.name} takes ${vectors} query vectors, and each probe gives all of them the same one.`;
+  const shared = `${query.name} takes ${vectors} query vectors, and each test search gives all of them the same one.`;
   const mayDiffer = vectors > 1 && context.furtherSearches.length > 0;
   return {
     parameters,

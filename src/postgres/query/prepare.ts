@@ -85,9 +85,9 @@ export async function prepareQuery(session: Session, query: BoundQuery): Promise
 /** Says why a statement's true answer is its own exact result, and what that cannot show. */
 export function describeExactPlan(name: string, reason: string, isSearchRanked = false): string {
   const blind = isSearchRanked
-    ? 'Its vector search was also scored by itself.'
-    : 'That cannot show a leak, or rows that the statement loses even in an exact search.';
-  return `${name} was compared with its own result without a vector index (exact-plan), because ${reason}. ${blind}`;
+    ? 'Its vector search was also checked apart from the rest of the statement.'
+    : 'That comparison cannot reveal rows of another tenant, or rows that the statement loses even without the index.';
+  return `The correct result of ${name} was taken from running it without a vector index (exact-plan), because ${reason}. ${blind}`;
 }
 
 /**

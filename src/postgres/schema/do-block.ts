@@ -26,7 +26,8 @@ const CREATES_ROLE = /\bCREATE\s+(ROLE|GROUP|USER(?!\s+MAPPING))\b/i;
 export const EMPTY_BLOCK = plpgsqlBlock('');
 
 /** The help for a statement that is refused on a shared server. */
-export const USE_A_PRIVATE_SERVER = "leave out --server, or use --pg-bin: there, every role is the run's own";
+export const USE_A_PRIVATE_SERVER =
+  'leave out --server, or use --pg-bin: both give advisor a server of its own, on which it may change any role';
 
 export function plpgsqlBlock(body: string): string {
   return `DO ${literal(`BEGIN ${body} END`)}`;

@@ -128,7 +128,7 @@ export function standInIndexes({ catalog, perScope }: Schema): Index[] {
 
 async function applySupabaseStandIns({ database, roles, history }: SchemaInProgress): Promise<void> {
   for (const name of SUPABASE_ROLES) await database.query(roles.standInSql(name));
-  const help = 'use a server on which you are a superuser, or none';
+  const help = 'use a server on which you are a superuser, or leave out --server';
   await applyScript(database, SUPABASE_STAND_INS, { roles, help });
   await history.record(database, { kind: 'script' });
 }

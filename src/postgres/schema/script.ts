@@ -91,7 +91,7 @@ export async function runStatement(
   context: ScriptContext = { roles: new SchemaRoles(database.host.isShared) },
 ): Promise<QueryReply> {
   if ('CopyStmt' in node && !node.CopyStmt.filename) {
-    const help = 'use INSERT, or load the rows as a file corpus';
+    const help = 'use INSERT, or load the rows as a file under corpora';
     throw errorAt(source, 0, 'COPY through the client cannot run here', help);
   }
   const text = confineStatement(source, node, database, context);

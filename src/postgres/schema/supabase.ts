@@ -105,7 +105,7 @@ CREATE FUNCTION supabase_functions.http_request() RETURNS trigger LANGUAGE plpgs
 `;
 
 export const SUPABASE_STAND_INS: Source = {
-  file: 'the stand-ins for Supabase',
+  file: "advisor's substitutes for Supabase's roles and schemas",
   text: STAND_INS,
   generated: true,
 };

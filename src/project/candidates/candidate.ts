@@ -8,7 +8,7 @@ import {
   findIndexMethod,
   lacksFeature,
   LIMITS,
-  list,
+  listChoices,
   newestFeatureIn,
   overLimit,
   type Change,
@@ -89,7 +89,7 @@ export function parseCandidate(name: string, source: Source, outlines: readonly 
     if (directive?.kind === 'only') {
       if (!node || !('VariableSetStmt' in node)) {
         const help = 'put it just before a SET LOCAL';
-        throw errorAt(source, directive.offset, 'this only is not above a SET', help);
+        throw errorAt(source, directive.offset, 'this "only" directive is not above a SET', help);
       }
       settings.push(...parseSetting(statement, node, [findQuery(source, directive, outlines)]));
     } else if (directive?.kind === 'replaces') {
@@ -222,14 +222,14 @@ function findQuery(
   const found = outlines.find(({ name }) => name === query);
   if (found) return found;
   const queries = outlines.map(({ name }) => name);
-  const help = didYouMean(query, queries) ?? `the config has ${list(queries)}`;
+  const help = didYouMean(query, queries) ?? listChoices(queries, 'query', 'queries');
   throw errorAt(source, offset, `there is no query named ${query}`, help);
 }
 
 function checkDdl(ddl: Ddl, queries: readonly QueryOutline[]): Ddl {
   if ('SelectStmt' in ddl.node) {
     const help = `put -- advisor: replaces ${queries[0]?.name ?? 'QUERY'} above a rewritten statement`;
-    throw errorAt(ddl.source, 0, 'this SELECT replaces nothing', help);
+    throw errorAt(ddl.source, 0, 'this SELECT does not say which query it replaces', help);
   }
   if (isServerWide(ddl.node)) {
     const help = 'a candidate changes one database; write a setting as SET LOCAL';

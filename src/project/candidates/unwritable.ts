@@ -40,7 +40,10 @@ function findObjection(
   if ('DoStmt' in node) {
     const help =
       'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
-    return refuse('what a DO block does depends on the rows, and none of it can be concurrent', help);
+    return refuse(
+      'what a DO block does depends on the rows, and it cannot build an index CONCURRENTLY',
+      help,
+    );
   }
   if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
     return refuse('a function that is dropped loses its grants', 'use CREATE OR REPLACE, or a new name');

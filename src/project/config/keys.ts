@@ -1,6 +1,6 @@
 // The keys of advisor.yaml, as a zod schema. The `describe` texts go into the JSON Schema that editors show.
 import { z } from 'zod';
-import { CHANGES, didYouMean, list, sum } from '../../core/index.js';
+import { CHANGES, didYouMean, listChoices, sum } from '../../core/index.js';
 import { corpusConfig } from '../corpora.js';
 import { schemaConfig } from '../schema.js';
 import type { ConfigError } from './read.js';
@@ -13,7 +13,7 @@ const scalar = z
   .transform(String);
 
 const scope = nonEmptyText.describe(
-  'A column, or an SQL expression over the row. Its value varies by probe.',
+  "A column, or an SQL expression over the row. Its value varies between test searches, as a tenant's id does.",
 );
 const type = nonEmptyText
   .optional()
@@ -62,18 +62,26 @@ const query = z.strictObject({
     .describe('Whether the application prepares it, so that the generic plan counts too.'),
   fallback: configPath
     .optional()
-    .describe("The application's second pass after a short result: exact, or a statement as in sql."),
+    .describe('What the application runs when too few rows come back: exact, or a statement as in sql.'),
 });
 
 const bars = z.strictObject({
-  k: z.int().min(1).default(10).describe('How many of the nearest rows recall asks for.'),
-  recall: share.default(0.9).describe('The least share of those that must come back.'),
-  fill: share.default(0.99).describe("The least share of the true answer's length that must come back."),
+  k: z
+    .int()
+    .min(1)
+    .default(10)
+    .describe('How many of the nearest rows are looked for when recall is measured.'),
+  recall: share.default(0.9).describe('The share of the k nearest rows that must come back.'),
+  fill: share
+    .default(0.99)
+    .describe('How many rows must come back, as a share of those that an exact search returns.'),
   planMargin: z
     .number()
     .min(1)
     .default(3)
-    .describe('An index plan costed within this factor of the chosen plan must meet the bars too.'),
+    .describe(
+      "A plan that uses the vector index must pass too, if its estimated cost is within this factor of the chosen plan's.",
+    ),
   p95Ms: z.number().positive().optional().describe('The most latency allowed, in milliseconds.'),
 });
 
@@ -160,7 +168,7 @@ const traffic = z
       .describe("The share of a statement's searches that goes to one scope, by its column and value."),
   })
   .describe(
-    'How searches are spread, which weights the work of each candidate. What is left out shares the rest.',
+    'How searches are spread, which weights the cost of each candidate. Whatever is not listed shares the rest.',
   );
 
 export const configSchema = z.strictObject({
@@ -230,7 +238,7 @@ export function checkTraffic({ traffic, queries }: Config, configError: ConfigEr
   const names = Object.keys(queries);
   const unknown = Object.keys(traffic.queries).find((name) => !names.includes(name));
   if (unknown !== undefined) {
-    const help = didYouMean(unknown, names) ?? `the config has ${list(names)}`;
+    const help = didYouMean(unknown, names) ?? listChoices(names, 'query', 'queries');
     throw configError(['traffic', 'queries', unknown], `there is no query named ${unknown}`, help);
   }
   const totals = {

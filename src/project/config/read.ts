@@ -7,7 +7,7 @@ import {
   commandWords,
   didYouMean,
   LIMITS,
-  list,
+  listChoices,
   messageOf,
   overLimit,
   unique,
@@ -77,7 +77,7 @@ export function readValues(source: Source) {
   const [unknown] = unknownKeys(configSchema, values);
   if (unknown) {
     const { path, key, known } = unknown;
-    const help = didYouMean(key, known) ?? `the keys here are ${list(known)}`;
+    const help = didYouMean(key, known) ?? listChoices(known, 'key allowed here', 'keys allowed here');
     throw configError([...path, key], `${formatKeyPath(path)} has an unknown key, ${key}`, help);
   }
   return { document, values, configError };

@@ -37,7 +37,7 @@ import {
 import { hasInitComment, initCommentOffset, isMadeUp } from './made-up.js';
 import { hasRangeOf, type RpcCall } from './rpc-calls.js';
 
-const NOT_COVERED = 'Not covered by the config, so this result says nothing about';
+const NOT_COVERED = 'The config does not cover every search, so this result says nothing about';
 const MAY_BE_COVERED =
   'Capture cannot tell which code sent its searches, so this result may say nothing about';
 const MARK_CAPTURED =

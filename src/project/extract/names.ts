@@ -1,6 +1,6 @@
 // Resolves the name in a reference such as `src/store.py#recall`. It can be a marker (a comment such as `advisor:
 // recall`), a variable, an enclosing declaration, or the position of a search in its file.
-import { didYouMean, list, unique } from '../../core/index.js';
+import { didYouMean, listChoices, unique } from '../../core/index.js';
 import {
   DISTANCE_PATTERN,
   errorAt,
@@ -65,8 +65,9 @@ export function requireStatementNamed(
       [...markers, variable, ...within.map((each) => each.name)].flat(),
     ),
   );
-  const listed = known.length > 0 ? `${help}, or name one of ${list(known.slice(0, 8))}` : help;
-  const cause = `no SELECT in this file is marked, assigned to or inside ${name}`;
+  const listed =
+    known.length > 0 ? `${help}, or use a name that this file has: ${listChoices(known, 'name')}` : help;
+  const cause = `this file has no SELECT named ${name}, whether by a comment, a variable or the function around it`;
   throw errorIn(file, cause, didYouMean(name, known) ?? listed);
 }
 

@@ -49,7 +49,7 @@ export const flyway: MigrationLayout = {
       .matching(/(^|\/)v\d[^/]*\.sql$/i)
       .find((name) => !scriptPattern(`V${VERSION}`).test(name));
     if (misnamed) {
-      throw folder.errorIn(misnamed, 'Flyway would pass over this file', 'name it as V1__title.sql is named');
+      throw folder.errorIn(misnamed, 'Flyway would skip this file', 'give it a name such as V1__title.sql');
     }
 
     const migrations = [];

@@ -12,7 +12,7 @@ export const golangMigrate: MigrationLayout = {
     const stray = folder.matching(NUMBERED_SQL).find((name) => !UP.test(name) && !/\.down\.sql$/i.test(name));
     if (stray) {
       const help = 'name it VERSION_TITLE.up.sql, or set schema.layout to sql to apply both kinds of file';
-      throw folder.errorIn(stray, 'golang-migrate would pass over this file', help);
+      throw folder.errorIn(stray, 'golang-migrate would skip this file', help);
     }
     return folder.readWhole(inVersionOrder(folder, folder.matching(UP)), 'implicit');
   },

@@ -78,7 +78,10 @@ export function upSections(file: Source, marker: RegExp, expected: string): Sour
   });
   const stray = /^[ \t]*(?!--)\S/m.exec(file.text.slice(0, markers[0]?.index));
   if (sections.length === 0 || stray) {
-    const message = sections.length === 0 ? 'the file has no up marker' : 'this stands before the up marker';
+    const message =
+      sections.length === 0
+        ? 'the file has no up marker'
+        : 'this SQL comes before the marker that starts the up migration';
     throw errorAt(file, stray?.index ?? 0, message, `start the migration with ${expected}`);
   }
   return sections;

@@ -27,7 +27,11 @@ export const nodePgMigrate: MigrationLayout = {
     refuseUnnumbered(folder, names);
     const half = names.find((name) => /\.(up|down)\.sql$/i.test(name));
     if (half) {
-      throw folder.errorIn(half, 'by default, node-pg-migrate would apply both halves', USE_A_COMMAND);
+      throw folder.errorIn(
+        half,
+        'by default, node-pg-migrate would apply both the up and the down file',
+        USE_A_COMMAND,
+      );
     }
 
     names.sort((a, b) => a.localeCompare(b, 'en', { numeric: true }));

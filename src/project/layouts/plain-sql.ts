@@ -57,7 +57,7 @@ function isDownMigration(
   if (stems.has(name.replace(DOWN_SUFFIX, ''))) return true;
   if (!sharesNumber) return false;
   const help = 'end its name with .down.sql if it is one, or give it a number of its own';
-  throw folder.errorIn(name, 'this may be the down half of another file', help);
+  throw folder.errorIn(name, 'this may be the down migration of another file', help);
 }
 
 function numberPrefix(name: string): string | undefined {
@@ -72,7 +72,12 @@ function refuseDownSection(file: Source): void {
   const divides = hasSql(file.text.slice(0, heading)) && hasSql(file.text.slice(heading));
   const start = DOWN_MARKER.exec(file.text)?.index ?? (divides ? heading : undefined);
   if (start !== undefined) {
-    throw errorAt(file, start, 'this looks like the down half of an unknown runner', USE_A_COMMAND);
+    throw errorAt(
+      file,
+      start,
+      'this looks like a down migration, in a format that advisor does not know',
+      USE_A_COMMAND,
+    );
   }
 }
 

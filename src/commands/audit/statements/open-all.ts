@@ -55,7 +55,7 @@ export async function openSearches(site: AuditSite, all: readonly ApplicationSea
         );
         if (!site.flags.fallback) binding.assumptions.fallbackCalls = fallback.calls ?? 0;
         binding.assumptions.notes.push(
-          'The application also sends its exact form, which is taken to follow a short result.',
+          'The application also sends this search as an exact search. The audit assumed that it does so whenever too few rows come back.',
         );
       }
       opened.push(await openSearch(site, found, binding));
@@ -88,7 +88,10 @@ const PROBLEM_HELP = [
   [/permission denied to set role/, 'connect as that role, or as a member of it'],
   [/^role ".*" does not exist/, "give --role the name of the application's role"],
   [/permission denied/, 'grant this role SELECT on the tables that the statement reads'],
-  [/in a read-only transaction/, 'name the SELECT of its search alone in advisor.yaml'],
+  [
+    /in a read-only transaction/,
+    'put only the SELECT that searches in a file, and add that under queries in advisor.yaml',
+  ],
   [
     /unrecognized configuration parameter/,
     "give it under the query's settings in advisor.yaml, or with --set",
@@ -103,9 +106,11 @@ const PROBLEM_HELP = [
 function notReached(measured: number): AdvisorError {
   return measured >= MOST_STATEMENTS
     ? new AdvisorError(`only the ${MOST_STATEMENTS} most called statements are measured`, {
-        help: 'name it in advisor.yaml',
+        help: 'add it under queries in advisor.yaml',
       })
-    : new AdvisorError('the budget ran out before its turn', { help: 'raise --budget' });
+    : new AdvisorError('the time budget ran out before the audit reached this statement', {
+        help: 'raise --budget',
+      });
 }
 
 /** Names a statement after the table or function that it searches and its shape, so that the name is the same in each audit. */

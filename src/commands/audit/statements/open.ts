@@ -215,7 +215,7 @@ function describeProbes(
   ];
   return [
     ...(source === 'pg_stat_statements' && drawn.length > 0
-      ? [`pg_stat_statements has no values, so ${list(drawn)} came from the table.`]
+      ? [`pg_stat_statements does not record values, so the audit took ${list(drawn)} from the table's rows.`]
       : []),
     ...(exactPlanReason === undefined
       ? []

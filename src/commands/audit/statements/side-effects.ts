@@ -12,7 +12,7 @@ const TAKE_TRANSACTION_ID = ['txid_current', 'pg_current_xact_id'];
 /** A read-only transaction allows these in a function, though one blocks other sessions and one can write a file. */
 const UNSAFE_COMMAND = /(?:^|[;']|\b(?:begin|then|else|loop)\s)\s*(lock|copy)\s+(?!:?=)[\w"(%]/i;
 const CALL = /([\p{L}\w$]+)"?\s*\(/gu;
-const HELP = 'name the SELECT of its search alone in advisor.yaml';
+const HELP = 'put only the SELECT that searches in a file, and add that under queries in advisor.yaml';
 
 /** @throws AdvisorError if the statement writes or locks rows. Such a one is not even prepared. */
 export function checkIsPlainSelect(source: Source): void {

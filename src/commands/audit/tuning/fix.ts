@@ -3,7 +3,7 @@ import {
   at,
   count,
   formatInteger,
-  formatScore,
+  formatShare,
   sum,
   WORK_TIE_FACTOR,
   type AuditVerdict,
@@ -30,7 +30,7 @@ export interface SearchCost {
 
 export class TriedFix {
   verdict: AuditVerdict = 'unproven';
-  reason = 'it held for the few scopes that it was screened on';
+  reason = 'it worked for the few tenants that it was first tried on';
   /** The figures of the worst scope so far. */
   recall = 1;
   fill = 1;
@@ -70,7 +70,7 @@ export class TriedFix {
     const { recall, fill } = tally.summarise();
     const where = query.scopes[0] ? `for ${describeScope(query, scope.scope)}, ` : '';
     this.verdict = 'fail';
-    this.reason = `${lead}${where}recall was ${formatScore(recall ?? 0)} and fill ${formatScore(fill ?? 0)}`;
+    this.reason = `${lead}${where}searches got ${formatShare(fill ?? 0)} of the expected rows and ${formatShare(recall ?? 0)} of the nearest ones`;
   }
 
   /** Tries the fix on every scope, until one fails or the budget is spent to `until`. A scope that fails joins the panel. */
@@ -89,7 +89,7 @@ export class TriedFix {
       // A wider scan is costed higher, so it can seem to fix a scope by tipping it to an exact plan that will not last.
       const flip = await findNearFlip(survey);
       if (!flip) continue;
-      this.reject(survey, flip.surveyed, 'it holds only until a plan flips to the index: then, ');
+      this.reject(survey, flip.surveyed, 'it works only until Postgres switches to the vector index: then, ');
       return;
     }
 
@@ -101,7 +101,7 @@ export class TriedFix {
       sum(surveys.map((survey) => survey.scopes.filter((each) => holds(survey, each)).length));
     const report = throttled(() =>
       progress(
-        `${this.candidate.name} holds for ${formatInteger(countPassed())} of ${count(total, 'scope')} so far`,
+        `${this.candidate.name} works for ${formatInteger(countPassed())} of ${count(total, 'tenant')} so far`,
       ),
     );
     await runSurveys(pacer, surveys, {
@@ -121,8 +121,8 @@ export class TriedFix {
     if (this.scopesPassed === total) this.verdict = 'pass';
     this.reason =
       this.verdict === 'pass'
-        ? `it holds for ${total === 1 ? 'the search' : `all ${count(total, 'scope')}`}`
-        : `it failed no scope, and was proven for ${formatInteger(this.scopesPassed)} of ${formatInteger(total)} before the budget ran out`;
+        ? `it works for ${total === 1 ? 'the search' : `all ${count(total, 'tenant')}`}`
+        : `it failed for no tenant, and was proven for ${formatInteger(this.scopesPassed)} of ${formatInteger(total)} before the time budget ran out`;
   }
 }
 

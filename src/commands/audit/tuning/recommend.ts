@@ -27,14 +27,14 @@ const MUCH_BETTER = 3;
 const GRAPH_VISITS = 2000;
 
 const MODE_WORDS: Record<ScanMode, string> = {
-  exact: 'search each scope exactly',
+  exact: "search each tenant's rows exactly",
   fallback: 'follow a short result with an exact search',
   relaxed: 'let the scan go on until it has enough rows, and sort them again',
   strict: 'let the scan go on until it has enough rows',
   'one-pass': 'widen the scan',
 };
 
-const EXACT_BY_SETTING = 'search each scope exactly, in a transaction that holds no other statement';
+const EXACT_BY_SETTING = "search each tenant's rows exactly, in a transaction that holds no other statement";
 
 export function recommendNothing(
   candidate: string | null,
@@ -63,8 +63,8 @@ export function recommendFix({ fixes, panel }: Tuner, schema: Schema, isAlone: b
   if (!winner) {
     const reason =
       fixes.length > 0
-        ? `nothing that was tried in place holds for every scope, out of ${count(fixes.length, 'change')}`
-        : 'no change could be tried in place';
+        ? `the audit tried ${count(fixes.length, 'change')} without a new index, and found none that works for every tenant`
+        : 'the audit had no change to try that needs no new index';
     return {
       ...recommendNothing(null, reason),
       index: { reason: 'new indexes may help, and advisor suggest tries them on a sample' },
@@ -107,7 +107,7 @@ export function recommendFix({ fixes, panel }: Tuner, schema: Schema, isAlone: b
     stored: isStorable ? planStoredSettings(candidate.settings, asApplication, schema) : [],
     ...(gain >= MUCH_BETTER && {
       index: {
-        reason: `new indexes could cut that work by an estimated ${formatInteger(gain)} times, and advisor suggest finds them`,
+        reason: `new indexes could make each search about ${formatInteger(gain)} times cheaper, and advisor suggest finds them`,
       },
     }),
   };
@@ -138,7 +138,7 @@ function describeRunnerUp(winner: TriedFix, other: TriedFix | undefined): string
   const { name } = other.candidate;
   const ratio = other.cost.work / winner.cost.work;
   if (other.verdict === 'pass') {
-    return [`The candidate ${name} is proven, but is ${formatInteger(ratio)} times the work`];
+    return [`The candidate ${name} is proven, but costs ${formatInteger(ratio)} times as much`];
   }
   return ratio < 1 / WORK_TIE_FACTOR
     ? [`The candidate ${name} is cheaper, and a larger --budget may prove it`]

@@ -31,7 +31,7 @@ export const barLoosened: ProjectChangeRule = (base, head) => {
       severity: 'warning',
       query: null,
       cause,
-      message: `${cause}. This check and every later one go by the new value.`,
+      message: `${cause}. That makes this check, and every later one, easier to pass.`,
       help: 'make sure that the reviewer agrees',
       position: positionOfKey(head, path),
     };

@@ -10,7 +10,7 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
     severity: 'warning',
     query,
     cause,
-    message: `${cause}, so checks may now see less.`,
+    message: `${cause}, so this check and later ones may miss problems that they would have found.`,
     help: 'make sure that the reviewer agrees',
     position: positionOfKey(head, path),
   });
@@ -37,7 +37,7 @@ export const coverageReduced: ProjectChangeRule = (base, head) => {
     .map(([name]) =>
       finding(
         ['corpora', name],
-        `The corpus ${name} is ${name in head.config.corpora ? 'made smaller or replaced' : 'taken out'}`,
+        `The set of test rows named ${name} is ${name in head.config.corpora ? 'made smaller or replaced' : 'taken out'}`,
       ),
     );
   const { capture } = base.config;

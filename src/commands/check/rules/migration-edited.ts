@@ -24,7 +24,7 @@ export const migrationEdited: ProjectChangeRule = (base, head) => {
       severity: 'warning',
       query: null,
       cause,
-      message: `${cause}. ${renamed ? 'A runner may take it for a new one, and run it again' : 'A database that has run it will not see that, and so may differ from what was measured here'}.`,
+      message: `${cause}. ${renamed ? 'Your migration tool may take it for a new migration, and run it again' : 'A database that has run it will not get this change, and so may differ from what was measured here'}.`,
       help: 'restore the file, and make the change in a new migration',
       position: {
         file: (now ?? renamed ?? old).file,

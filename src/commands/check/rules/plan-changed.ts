@@ -23,7 +23,7 @@ export function planChanged(comparisons: readonly SliceComparison[], change: Pul
     const to = describePlan(after);
     const cause =
       from === to
-        ? `The plan of ${query} changes around ${to}`
+        ? `The plan of ${query} still uses ${to}, but its other steps change`
         : `The plan of ${query} goes from ${from} to ${to}`;
     const finding: FindingDraft = {
       rule: 'plan-changed',

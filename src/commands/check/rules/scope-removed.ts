@@ -30,13 +30,13 @@ export function scopeRemoved(base: Side, head: Side): FindingDraft[] {
     const isRenamed = ({ column }: ScopeExpression) => column && !hasColumn(now, column.name);
     if (lost.length <= added.length && lost.every(isRenamed)) return [];
 
-    const cause = `${now.name} is no longer bound to one ${list(lost.map(({ label }) => label))}`;
+    const cause = `${now.name} is no longer limited to one ${list(lost.map(({ label }) => label))}`;
     return {
       rule: 'scope-removed',
       severity: 'error',
       query: now.name,
       cause,
-      message: `${cause}, so it may return the rows of others.`,
+      message: `${cause}, so it may return other tenants' rows.`,
       help: 'restore the filter, and keep it outside any OR; if the wider search is meant, or another filter takes its place, waive this rule for the statement',
       position: reviewsOf(head, now.name)[0]?.position,
     };

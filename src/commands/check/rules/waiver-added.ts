@@ -12,7 +12,7 @@ export const waiverAdded: ProjectChangeRule = (base, head) =>
       severity: 'warning',
       query: query ?? null,
       cause,
-      message: `${cause}, and so fails no check from here on. The reason given is: ${reason}`,
+      message: `${cause}, so it will no longer fail a check. The reason given is: ${reason}`,
       help: 'make sure that the reviewer agrees',
       position: positionOfKey(head, ['waive', index]),
     };

@@ -226,7 +226,8 @@ function extractIndexTemplate(
   const nulls = tokens.filter(({ keyword }, index) => keyword === 'NULL' && tokens[index + 1]?.text === '::');
   const values = variables.filter(({ as }) => as === 'literal');
   if (nulls.length !== values.length) {
-    const message = "the places of the scope's values cannot be told in Postgres's form of this index";
+    const message =
+      "advisor cannot find the tenant's values in the definition that Postgres gives for this index";
     throw errorAt(source, 0, message, "compare with each value plainly, as in WHERE column = :'column'");
   }
   const parts = nulls.flatMap(({ start }, index) => [

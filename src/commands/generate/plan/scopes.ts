@@ -28,7 +28,11 @@ export function listedScopes(
       didYouMean(namesIn(key).sort().join(), [set.columns.toSorted().join()]),
     );
     if (misspelt === undefined) return undefined;
-    throw refuse(misspelt, `no for-each goes by ${misspelt}`, `did you mean ${set.columns.join(', ')}?`);
+    throw refuse(
+      misspelt,
+      `the candidate has no for-each over ${misspelt}`,
+      `did you mean ${set.columns.join(', ')}?`,
+    );
   }
   const [key, listed] = entry;
   const scopes = listed.map((each) => [each].flat());
@@ -119,7 +123,7 @@ export function checkNothingInvented(
       for (const { 0: value, groups: { name } = {} } of token.text.matchAll(LOOKS_INVENTED)) {
         if (isReal(value) || (name !== undefined && !names.has(name))) continue;
         const help = 'use -- advisor: for-each, or list it under generate.scopes if production has it too';
-        const message = `${value} is a scope that was invented for a generated corpus`;
+        const message = `${value} is a tenant that advisor made up for its test rows`;
         throw errorAt(source, token.start, message, help);
       }
     }

@@ -34,7 +34,7 @@ export const indexNotChosen: CostRule = ({ misestimate }, review) => {
     rule: 'index-not-chosen',
     severity: 'warning',
     cause,
-    message: `The rows are right, but Postgres sorts them exactly, at ${formatInteger(workRatio)} times the work of ${index.index}: ${cause}.`,
+    message: `The rows are right, but Postgres sorts them exactly, which costs ${formatInteger(workRatio)} times as much as using ${index.index}: ${cause}.`,
     help: fix?.statement
       ? 'create statistics on the condition, and write it with IS TRUE, which is the form that the planner looks up'
       : 'create statistics on the expressions in the condition, or store its outcome in a column',

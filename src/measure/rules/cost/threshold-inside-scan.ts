@@ -28,7 +28,7 @@ export const thresholdInsideScan: CostRule = ({ records, scale }, { search, rest
     rule: 'threshold-inside-scan',
     severity: 'warning',
     cause,
-    message: `The rows are right, but ${cause}. When too few rows meet it, the scan goes on to the end of its budget or of ${scan.index}: ${formatInteger(futile.length)} of ${count(records.length, 'probe')} read ${scanned} on average.`,
+    message: `The rows are right, but ${cause}. When too few rows meet it, the scan goes on until it reaches its limit or the end of ${scan.index}: ${formatInteger(futile.length)} of ${count(records.length, 'test search', 'test searches')} read ${scanned} on average.`,
     help: 'take the nearest rows in a MATERIALIZED CTE, and apply the threshold outside its LIMIT',
     fix: moved && restate ? { statement: restate(moved) } : undefined,
   };

@@ -38,7 +38,7 @@ export function indexUnused(indexes: readonly IndexUsage[], isStandby: boolean):
       severity: 'note',
       query: null,
       cause,
-      message: `On this ${isStandby ? 'standby' : 'server'}, ${cause} since the statistics were reset. That is ${size} which writes to ${group[0].tableName} keep up.`,
+      message: `On this ${isStandby ? 'standby' : 'server'}, ${cause} since the statistics were reset. That takes up ${size}, and slows down writes to ${group[0].tableName}.`,
       help: 'check the primary and each standby, and drop what none of them uses',
     };
   });

@@ -38,9 +38,9 @@ export function failingScopeFindings(
     const { cause, help } = describeCause(kind, worst, subject);
     const who =
       group.length > 1
-        ? `${count(group.length, 'scope')} get`
+        ? `${count(group.length, 'tenant')} get`
         : query.scopes[0]
-          ? '1 scope gets'
+          ? '1 tenant gets'
           : 'The search gets';
     const example = query.scopes[0]
       ? `For ${describeScope(query, worst.scope.scope)}, ${cause}`
@@ -64,12 +64,12 @@ export function ruleForCause(cause: AuditCause): RuleId {
 /** Says why only some scopes are on the index, since a scope starts to fail on the day that its plan flips. */
 function describePlans({ scopes, takesGenericPlan }: Survey): string {
   if (takesGenericPlan) {
-    return ' The statement is prepared, and from its sixth run its generic plan sends every scope to the index.';
+    return ' The statement is prepared, and from its sixth run its generic plan uses the vector index for every tenant.';
   }
   const onIndex = scopes.filter((each) => each.plan && !isExact(each));
   if (onIndex.length === 0 || !scopes.some(isExact)) return '';
   const smallest = minBy(onIndex, ({ scope }) => scope.rows).scope.rows;
-  return ` Postgres sorts other scopes exactly, but has flipped to the index for some of as few as ${count(smallest, 'row')}.`;
+  return ` Postgres still sorts the rows of other tenants exactly, but already uses the vector index for a tenant with as few as ${count(smallest, 'row')}.`;
 }
 
 export function nearFlipFinding(survey: Survey, { surveyed, costRatio }: NearFlip): FindingDraft {
@@ -88,7 +88,7 @@ export function nearFlipFinding(survey: Survey, { surveyed, costRatio }: NearFli
     severity: 'warning',
     query: query.name,
     cause,
-    message: `${who} is right today because Postgres sorts it exactly, but the index is costed at only ${costRatio.toFixed(1)} times that. Once the plan flips, it gets ${outcome}.`,
+    message: `${who} is right today because Postgres sorts its rows exactly, but the vector index's estimated cost is only ${costRatio.toFixed(1)} times that of the sort. Once Postgres switches to the index, it gets ${outcome}.`,
     help,
   };
 }
@@ -111,15 +111,15 @@ export function tierOutgrown(
   if (outgrown.length === 0) return [];
   const { scope, rows } = minBy(outgrown, (each) => -each.scope.rows).scope;
   const cause = `${describeScope(query, scope)} has ${count(rows, 'row')} and no index of its own`;
-  const more = outgrown.length > 1 ? ` So it is for ${count(outgrown.length - 1, 'more scope')}.` : '';
+  const more = outgrown.length > 1 ? ` The same goes for ${count(outgrown.length - 1, 'more tenant')}.` : '';
   return [
     {
       rule: 'tier-outgrown',
       severity: 'warning',
       query: query.name,
       cause,
-      message: `The scope ${cause}, though one of ${count(threshold, 'row')} has one.${more}`,
-      help: 'give it an index like theirs. If advisor wrote their migration, advisor generate --url does that',
+      message: `The tenant with ${cause}, although a tenant with only ${count(threshold, 'row')} has one.${more}`,
+      help: 'give it a partial index like those of the other tenants. If advisor wrote their migration, run advisor generate --url URL',
     },
   ];
 }
@@ -141,8 +141,8 @@ export function indexMissing(
       severity: 'warning',
       query: query.name,
       cause,
-      message: `${cause}, so a search computes up to ${count(largest, 'distance')}. Its rows are right.`,
-      help: 'if that is too slow, let advisor suggest find an index that keeps them right',
+      message: `${cause}, so a search computes up to ${count(largest, 'distance')}. The results are correct.`,
+      help: 'if that is too slow, run advisor suggest to find an index that keeps the results correct',
     },
   ];
 }

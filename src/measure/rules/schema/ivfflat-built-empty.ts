@@ -20,8 +20,8 @@ export const ivfflatBuiltEmpty: SchemaRule = ({ schema: { builtEmpty, history },
       cause,
       message: isCertain
         ? `${cause}, so its lists are chosen without rows. Its scans will often miss the nearest rows.`
-        : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. It is taken to have seen rows.`,
-      help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which needs none',
+        : `An IVFFlat index that is built on an empty table has poor recall, and ${cause}. advisor assumes that the table had rows by then.`,
+      help: 'run REINDEX INDEX CONCURRENTLY on it once the table has its rows, or use HNSW, which can be built on an empty table',
       position: locateInSchemaFile(step, [index, method]),
     };
   });

@@ -1,4 +1,4 @@
-import { findIndexMethod, formatScore, meetsBar, minBy } from '../../../core/index.js';
+import { findIndexMethod, formatShare, meetsBar, minBy } from '../../../core/index.js';
 import type { SliceRule } from '../rule.js';
 
 /** Reports a slice whose searches return enough rows, but not the nearest. */
@@ -10,11 +10,11 @@ export const lowRecall: SliceRule = (result, bars) => {
   if (meetsBar(recall, bars.recall)) return undefined;
   const cause = `${index?.name ?? 'the statement'} returns enough rows, but not the nearest`;
   const lowest = minBy(scopes, (each) => each.recall);
-  const where = scopes.length > 1 ? ` It is lowest for ${lowest.scope}.` : '';
+  const where = scopes.length > 1 ? ` Recall is lowest for ${lowest.scope}.` : '';
   return {
     rule: 'low-recall',
     cause,
-    message: `Recall@${bars.k} is ${formatScore(recall)}, against a bar of ${bars.recall}: ${cause}.${where}`,
+    message: `Test searches find ${formatShare(recall)} of the ${bars.k} nearest rows, and need ${formatShare(bars.recall)} to pass: ${cause}.${where}`,
     help: recallHelp(index?.method),
     score: recall,
   };
@@ -22,5 +22,5 @@ export const lowRecall: SliceRule = (result, bars) => {
 
 export function recallHelp(method: string | undefined): string {
   if (method === undefined) return 'rank by the same distance as the statement that it replaces';
-  return findIndexMethod(method)?.recallHelp ?? `widen the scan with the settings of ${method}`;
+  return findIndexMethod(method)?.recallHelp ?? `use the settings of ${method} to scan more rows`;
 }

@@ -7,9 +7,9 @@ export const scopeLeak: SliceRule = ({ chosen, forced }) => {
   if (leaks === 0) return undefined;
   return {
     rule: 'scope-leak',
-    cause: 'rows from outside the scope came back',
+    cause: "rows came back that the application's filters rule out",
     message: `${count(leaks, 'row')} came back that the application's own filters rule out.`,
-    help: 'restore every filter of the original statement, in a fallback too',
+    help: 'restore every filter of the original statement, both in the search and in any fallback',
     score: -leaks,
   };
 };

@@ -1,4 +1,4 @@
-import { formatScore, list, meetsBar } from '../../../core/index.js';
+import { formatShare, list, meetsBar } from '../../../core/index.js';
 import { describeShortfall } from '../../probe/shortfall.js';
 import { describeWorstProbe } from '../../probe/slice.js';
 import type { SliceRule } from '../rule.js';
@@ -10,11 +10,13 @@ export const starvation: SliceRule = ({ chosen, worst, scopes, scale }, bars) =>
   const starved = scopes.filter(({ fill }) => !meetsBar(fill, bars.fill)).map(({ scope }) => scope);
   // The names of generated scopes would tell the user nothing.
   const names =
-    starved.length > 1 && scale && scale.evidence !== 'generated' ? ` It starves ${list(starved)}.` : '';
+    starved.length > 1 && scale && scale.evidence !== 'generated'
+      ? ` Too few rows come back for ${list(starved)}.`
+      : '';
   return {
     rule: 'starvation',
     cause,
-    message: `Fill is ${formatScore(chosen.fill)}, against a bar of ${bars.fill}. The worst probe returned ${describeWorstProbe(worst)}: ${cause}.${names}`,
+    message: `The worst test search returned ${describeWorstProbe(worst)}: ${cause}. On average, searches like it get ${formatShare(chosen.fill)} of the rows that they should, and need ${formatShare(bars.fill)} to pass.${names}`,
     help,
     score: chosen.fill,
   };

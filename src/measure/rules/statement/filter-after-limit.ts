@@ -21,7 +21,7 @@ export const filterAfterLimit: StatementRule = ({ search, restate, fallback, lat
     rule: 'filter-after-limit',
     severity: 'error',
     cause,
-    message: `${cause}. Rows that fail it use up places, so the result comes back short whatever the index or its settings.`,
+    message: `${cause}. Rows that the filter rejects still count towards that LIMIT, so too few rows come back whatever the index or its settings.`,
     help: restate
       ? 'apply the filter inside the subquery, before its LIMIT'
       : 'pass the value to the function or view, and apply the filter inside it, before its LIMIT',

@@ -14,7 +14,7 @@ export const filterNarrowed: FilterRule = ({ query, filterChanges }) =>
         rule: 'filter-narrowed',
         severity: 'error',
         cause,
-        message: `Rows may be lost: ${cause}. The figures show that only where the corpus has such rows.`,
+        message: `Rows may be lost: ${cause}. The measurements show that loss only if the test rows include such rows.`,
         help: `keep the original conditions and rows in the ${where}; if the application should no longer find those rows, waive filter-narrowed`,
         position,
       };

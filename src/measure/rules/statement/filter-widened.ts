@@ -12,7 +12,7 @@ export const filterWidened: FilterRule = ({ query, filterChanges }) =>
       const cause = `the ${where === 'fallback' ? 'fallback' : 'changed search'} is not proved to keep ${list(lost)}`;
       const isRedefined = lost.some((text) => added.includes(text));
       const why = isRedefined
-        ? ' Something inside that differs, or a column, function, view, policy or setting that it reads.'
+        ? ' Either that condition has changed, or a column, function, view, policy or setting that it reads has.'
         : '';
       return {
         rule: mayBeMeant ? 'fallback-widened' : 'filter-widened',

@@ -41,7 +41,7 @@ function describeLoss(lost: LostIndex, query: string): Pick<StatementFinding, 'c
       };
     case 'left-behind':
       return {
-        cause: `${name} followed a rename to ${lost.holder}, and what took the old name has no vector index for ${query}`,
+        cause: `${name} followed a rename to ${lost.holder}, and the table or column that now has the old name has no vector index for ${query}`,
         help: `${NEW_INDEX_HELP}, under a new name: IF NOT EXISTS skips one that is named ${name}`,
       };
     case 'replaced':
@@ -76,7 +76,7 @@ function partitionFindings({ query, unindexedPartitions }: StatementReview): Sta
         rule: 'index-dropped',
         severity: 'error',
         cause,
-        message: `${cause}. Nothing fails, but Postgres will compute the distance of every row in scope there.`,
+        message: `${cause}. Nothing fails, but Postgres will compute the distance of every matching row there.`,
         help: `create the index on ${names}; if an exact search is meant, write -- ${exactPartitionComment(name)} in a file of the schema`,
         fix: {
           migration: group.map(({ restoration }) => `CREATE INDEX CONCURRENTLY ${restoration};`).join('\n'),

@@ -58,7 +58,7 @@ function onOtherExpression(review: StatementReview): StatementFinding | [] {
     message: `${cause}. ${FULL_SORT}.`,
     help: isCast
       ? `write ${orderBy}`
-      : `draw a shortlist in a subquery with ${orderBy}, and rank that again outside it`,
+      : `pick more rows than you need in a subquery with ${orderBy}, and sort those by the original distance outside it`,
     fix: isCast ? sortFix(review, unusable, key) : undefined,
     position: unusable.position,
   };

@@ -1,6 +1,6 @@
 import type { SchemaRule, StatementRule } from '../rule.js';
 
-const CONSEQUENCE = 'Writes may still pay for it, but no statement can rely on it';
+const CONSEQUENCE = 'It may still slow down writes, but no statement can use it';
 
 /** Reports each INVALID index on a statement's table. */
 export const invalidIndex: StatementRule = ({ invalid, partitioned }) =>

@@ -35,10 +35,10 @@ export const limitExceedsEfSearch: StatementRule = (review) => {
     // Each partition has a scan of its own, and together they may be enough.
     severity: spansPartitions ? 'warning' : 'error',
     cause,
-    message: `The ${findLimitStep(search) === findResultLimitStep(search) ? 'result' : 'vector search'} ${spansPartitions ? 'may' : 'will'} be short: ${cause}.`,
+    message: `The ${findLimitStep(search) === findResultLimitStep(search) ? 'result' : 'vector search'} ${spansPartitions ? 'may' : 'will'} have too few rows: ${cause}.`,
     help: !isPossible
       ? `ask for at most ${formatInteger(width.max)} rows, or upgrade to pgvector 0.8 for iterative scans`
-      : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === limitingSetting ? ', or more where a filter thins the rows' : ''}`,
+      : `${innerSettings.includes(name) ? 'have the function set' : 'SET LOCAL'} ${name} = ${value}${name === limitingSetting ? ', or more if a filter discards some of the rows' : ''}`,
     fix: !isPossible || innerSettings.includes(name) ? undefined : { settings: { [name]: value } },
     position: clausePosition(search, findLimitStep(search) ?? search.steps[0], 'LIMIT'),
   };

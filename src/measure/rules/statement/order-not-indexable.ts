@@ -29,7 +29,7 @@ export const orderNotIndexable: StatementRule = (review) => {
     severity: unusable.severity,
     ...problem,
     cause: `${problem.cause}, so it cannot use ${index}`,
-    message: `${index} can only give rows by the bare distance, ascending, and ${problem.cause}. ${FULL_SORT}.`,
+    message: `${index} serves only a sort by the distance itself, in ascending order, and here ${problem.cause}. ${FULL_SORT}.`,
     position: unusable.position,
   };
 };
@@ -40,7 +40,7 @@ function hiddenSearchProblem({ indexes, exactOnPurpose }: StatementReview): Stat
   if (!own[0] || exactOnPurpose || !own.every(({ planner }) => planner === 'never')) return [];
   const cause = `the search inside the function cannot use ${own[0].index}`;
   const help =
-    "sort by the bare distance, ascending, with the index's own operator; for the exact cause, give advisor the SELECT itself";
+    "sort by the distance itself, in ascending order, with the index's own operator. To learn the exact cause, put the function's SELECT in a .sql file and name that in the config";
   return [
     { rule: 'order-not-indexable', severity: 'error', cause, message: `${FULL_SORT}: ${cause}.`, help },
   ];
@@ -58,7 +58,7 @@ function windowProblem(review: StatementReview, unusable: UnusableIndexes) {
   const orderBy = orderByText(review, sortKeySql(unusable) ?? 'the distance');
   return {
     cause: 'a window function first sorts the rows by its PARTITION BY',
-    help: `search once for each partition, in a LATERAL subquery with ${orderBy} and a LIMIT; or apply the window to a shortlist that is picked in that way`,
+    help: `search once for each partition, in a LATERAL subquery with ${orderBy} and a LIMIT; or pick the nearest rows in such a subquery first, and apply the window to those`,
   };
 }
 
@@ -72,7 +72,7 @@ function sortKeyProblem(review: StatementReview, unusable: UnusableIndexes) {
           cause: 'the first sort key is something else',
           help: `pick the nearest rows in a subquery with ${orderBy} and a LIMIT, and sort those again outside it`,
         }
-      : { cause: 'the statement does not sort by it', help: `add ${orderBy} and a LIMIT` };
+      : { cause: 'the statement does not sort by the distance', help: `add ${orderBy} and a LIMIT` };
   }
 
   const { ranking, node } = step.sort;
@@ -132,7 +132,7 @@ function queryShapeProblem(
   return {
     cause: isGrouped
       ? 'the rows are grouped or made DISTINCT before the sort'
-      : 'Postgres cannot hand this sort down to the table',
+      : "Postgres cannot push this sort down to the table's scan",
     help: "sort and LIMIT in a subquery that reads the table by itself, with a query vector of the column's own type",
   };
 }

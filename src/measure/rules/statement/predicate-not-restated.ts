@@ -52,7 +52,7 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
       const others =
         alike.length > 0 ? ` The same goes for ${count(alike.length, 'more index', 'more indexes')}.` : '';
       const consequence = lacksIndex
-        ? 'Postgres will sort the whole scope instead'
+        ? 'Postgres will sort every matching row instead'
         : 'Postgres cannot use the index';
       return {
         rule: 'predicate-not-restated',
@@ -62,7 +62,7 @@ export const predicateNotRestated: StatementRule = (statement, all) => {
         help: redundant
           ? REDUNDANT_HELP
           : bound
-            ? `compare the bare ${bound} with its parameter, with no cast or subquery around either`
+            ? `compare ${bound} directly with its parameter, with no cast or subquery around either`
             : `add AND ${conditions}, or take that out of the index's predicate`,
         fix: redundant || bound ? undefined : restatingFix(statement, missing),
       };

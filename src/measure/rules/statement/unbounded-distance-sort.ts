@@ -35,7 +35,7 @@ export const unboundedDistanceSort: StatementRule = (review) => {
     return {
       ...finding,
       cause,
-      message: `Postgres will compute the distance of every row in scope: ${cause}. If it takes the index instead, the function sees only the rows of that scan, and ${ends}.`,
+      message: `Postgres will compute the distance of every matching row: ${cause}. If it takes the index instead, the function sees only the rows of that scan, and ${ends}.`,
       help: 'count the rows in a statement of its own, or apply the window outside the LIMIT',
       position: positionAt(search.script.source, window.location ?? 0),
     };

@@ -18,7 +18,7 @@ import {
 import type { IndexReview } from '../../review/index-use.js';
 import { parseOverSearchedRow, usableIndexes, type StatementReview } from '../../review/review.js';
 
-export const FULL_SORT = 'Postgres will compute the distance of every row in scope instead';
+export const FULL_SORT = 'Postgres will compute the distance of every matching row instead';
 
 export interface UnusableIndexes {
   readonly search: Search;

@@ -14,7 +14,7 @@ export const volatileQueryVector: StatementRule = (review) => {
     rule: 'volatile-query-vector',
     severity: unusable.severity,
     cause,
-    message: `${unusable.indexes[0].index} needs one query vector for the whole scan, and ${cause}. ${FULL_SORT}, with a call for each.`,
+    message: `${unusable.indexes[0].index} needs one query vector for the whole scan, and ${cause}. ${FULL_SORT}, and call the function for each row.`,
     help: 'wrap the call in (SELECT ...) so that it runs once, or declare the function STABLE if it is',
     fix: sortFix(review, unusable, key),
     position: unusable.position,
