@@ -118,9 +118,12 @@ test('a stand-in depends on the value and the key alone', () => {
   expect(maskOf(['acme'], { key: 'other' }).value('acme')).not.toBe(standIn);
 });
 
-test("a generated tenant does not give away the live tenant's stand-in", () => {
+test.each([
+  'Seen on "large scopes, far" of CORPUS in 1 build.',
+  'This was measured in 1 index build on the CORPUS test rows.',
+])("a generated tenant does not give away the live tenant's stand-in: %s", (where) => {
   const mask = maskOf(['1'], { generated: ['1'] });
-  const about = (corpus) => `tenant = 1. This was measured in 1 index build on the ${corpus} test rows.`;
+  const about = (corpus) => `tenant = 1. ${where.replace('CORPUS', corpus)}`;
   expect(mask.text(about('typical'))).toBe(about('typical'));
   expect(mask.text(about('live'))).toContain(mask.value('1', 'live'));
   expect(starred(mask.text('tenant = 1'))).toBe('tenant = *');

@@ -197,9 +197,10 @@ export class Mask {
   private isLive(text: string, corpus: string | undefined): boolean | undefined {
     const { corpora } = this.known;
     if (corpus !== undefined) return corpora.get(corpus);
-    const kinds = new Set(
-      [...corpora].flatMap(([name, isLive]) => (text.includes(` on the ${name} test rows`) ? isLive : [])),
-    );
+    // A finding that has no corpus field names its corpus in one of these two phrases.
+    const isNamed = (name: string) =>
+      text.includes(`" of ${name} `) || text.includes(` on the ${name} test rows`);
+    const kinds = new Set([...corpora].flatMap(([name, isLive]) => (isNamed(name) ? isLive : [])));
     return kinds.size === 1 ? kinds.has(true) : undefined;
   }
 
