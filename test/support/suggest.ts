@@ -35,6 +35,8 @@ export async function suggestIn(root, options = {}, engine = anyEngine) {
     config: join(root, 'advisor.yaml'),
     builds: 1,
     jobs: 1,
+    // The default budget depends on the machine's speed, and so would what the search finds.
+    budgetSeconds: 3600,
     ...options,
   });
   await expectPresentable(report);

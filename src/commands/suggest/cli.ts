@@ -28,7 +28,7 @@ export const suggestCommand: CliCommand = {
   description: 'search for the best fix, say how long it will hold, and write it as a candidate file',
   examples: [
     { purpose: 'Search for a fix, and write it to candidates/suggested/', line: 'suggest' },
-    { purpose: 'Take the best that can be found in five minutes', line: 'suggest --budget 5m' },
+    { purpose: 'Search for up to ten minutes, which may find a cheaper fix', line: 'suggest --budget 10m' },
     { purpose: 'Search for a fix that needs no migration', line: 'suggest --no-migration' },
   ],
   configure(command, signal) {
@@ -39,7 +39,7 @@ export const suggestCommand: CliCommand = {
       )
       .option(
         '--budget <time>',
-        'the longest that the run may take, as 90, 90s, 5m or 1h (default: no limit)',
+        'the longest that the run may take, as 90, 90s, 5m or 1h (default: about a minute, or more for a large table)',
         parseSeconds,
       )
       .option(...NO_MIGRATION_OPTION)

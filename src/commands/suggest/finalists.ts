@@ -32,6 +32,7 @@ import {
   type Project,
 } from '../../project/index.js';
 import type { Attempt } from './attempt.js';
+import type { TimeBudget } from './budget.js';
 import {
   budgetCovering,
   growthKind,
@@ -46,7 +47,6 @@ import { diagnoseBaseline, type BaselineDiagnosis, type SearchTarget } from './d
 import { asCandidateFile, type CandidateFolder } from './folder.js';
 import { propose, type Proposal } from './proposal.js';
 import { searchDesigns } from './search.js';
-import type { TimeBudget } from './suggest.js';
 
 interface SuggestPlan extends RunnerOptions, CacheOptions {
   readonly budget: TimeBudget;
@@ -54,6 +54,8 @@ interface SuggestPlan extends RunnerOptions, CacheOptions {
   readonly environment: RunEnvironment;
 }
 
+/** How much of a run is done once the search is over, and once its finalists are confirmed. */
+export const PROGRESS = { searched: 0.45, confirmed: 0.7 };
 /** A search and its size sweep take about as long as this many builds. It is used only to estimate the run's time. */
 const SEARCH_BUILDS = 12;
 /** A backup is this many levels above its design, which makes its scan about twice as wide. */
@@ -68,12 +70,13 @@ export async function searchAndConfirm(preparedOnServers: readonly PreparedProje
   let result = await searchAndMeasure(preparedOnServers, plan, true);
   // If the baseline passed on the search's one build, only far better candidates were kept. If it then fails on fresh
   // builds and nothing that can be written passes, the search is repeated with the baseline taken to fail.
-  if (result.passing.every(findUnwritable) && result.diagnosis.isHealthy) {
+  if (result.passing.every(findUnwritable) && result.diagnosis.isHealthy && !plan.budget.isSpent) {
     const repeated = await searchAndMeasure(preparedOnServers, plan, false);
     if (repeated.passing.length > 0 || result.passing.length === 0) result = repeated;
   }
-  if (result.passing.length === 0 && result.search.ranOutOfTime) throw plan.budget.tooShortError();
-  return result;
+  if (result.passing.length > 0 || !(result.search.ranOutOfTime || plan.budget.isSpent)) return result;
+  plan.budget.lift();
+  return searchAndMeasure(preparedOnServers, plan, false);
 }
 
 async function searchAndMeasure(
@@ -90,9 +93,16 @@ async function searchAndMeasure(
   const candidates = finalists.map(({ candidate }) => candidate);
   const project = withCandidates(first.project, candidates);
   const withFinalists = preparedOnServers.map((each) => ({ ...each, project }));
-  const runner = await Runner.open(withFinalists, plan);
+  const runner = await Runner.open(withFinalists, {
+    ...plan,
+    progress: (message, done = 0) =>
+      plan.progress(message, PROGRESS.searched + done * (PROGRESS.confirmed - PROGRESS.searched)),
+  });
   const { prepared, corpora } = runner;
-  const measurements = await measureCandidates(runner, plan.environment, plan);
+  const measurements = await measureCandidates(runner, plan.environment, {
+    ...plan,
+    isOutOfTime: () => plan.budget.isSpent,
+  });
   const passing = measurements.candidates
     .filter((each) => {
       const judgement = judge(each, project);
@@ -119,7 +129,11 @@ async function runSearch(prepared: PreparedProject, plan: SuggestPlan, mayBeHeal
   progress('searching: baseline');
   const measured = await diagnoseBaseline(snapshots);
   const diagnosis = { ...measured, isHealthy: measured.isHealthy && mayBeHealthy };
-  const search = await searchDesigns(snapshots, diagnosis, { progress, deadline: budget.searchDeadline });
+  budget.noteSetupDone();
+  const search = await searchDesigns(snapshots, diagnosis, {
+    progress: (message, done) => progress(message, done * PROGRESS.searched),
+    timeUsed: () => budget.searchUsed,
+  });
   await snapshots.close();
   return { diagnosis, search };
 }

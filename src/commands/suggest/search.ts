@@ -34,13 +34,15 @@ export interface DesignSearchResult {
 }
 
 interface SearchPlan {
-  /** No attempt starts after this moment, which is a value of `performance.now()`. */
-  readonly deadline: number;
-  readonly progress: (message: string) => void;
+  /** The share of its time that the search has used. Once that is 1 and there is an answer, no attempt starts. */
+  readonly timeUsed: () => number;
+  readonly progress: (message: string, done: number) => void;
 }
 
 /** The break-even size that is assumed if it could not be measured. */
 const DEFAULT_BREAK_EVEN_ROWS = 1000;
+/** A search that is not cut short makes up to about this many attempts. */
+const USUAL_ATTEMPTS = 50;
 
 export async function searchDesigns(
   snapshots: BuildSnapshots,
@@ -169,9 +171,14 @@ class Searcher {
         const { name, source } = proposal.candidate;
         const known = this.attempts.find(({ candidate }) => candidate.source?.text === source?.text);
         if (known) return known;
-        this.ranOutOfTime ||= performance.now() > this.plan.deadline;
+        const timeUsed = this.plan.timeUsed();
+        const hasAnswer = this.diagnosis.isHealthy || this.best(() => true) !== undefined;
+        this.ranOutOfTime ||= timeUsed >= 1 && hasAnswer;
         if (this.ranOutOfTime) return undefined;
-        this.plan.progress(`searching: ${name}`);
+        this.plan.progress(
+          `searching: ${name}`,
+          Math.min(1, Math.max(timeUsed, this.attempts.length / USUAL_ATTEMPTS)),
+        );
         const attempt = await tryProposal(proposal, measure, space.project, () => this.maxWinningWork());
         this.attempts.push(attempt);
         return attempt;

@@ -1,9 +1,7 @@
 // advisor suggest: searches the possible fixes for the one that passes with the least work, and writes it as a candidate.
 import { resolve } from 'node:path';
 import {
-  AdvisorError,
   CHANGES,
-  count,
   groupBy,
   roundFigures,
   unique,
@@ -24,11 +22,12 @@ import {
   withUncovered,
 } from '../../project/index.js';
 import type { EvaluateOptions } from '../evaluate.js';
-import { checkWholeNumber, collectTimings, resolveRunOptions, withSandboxes } from '../run.js';
+import { collectTimings, resolveRunOptions, withSandboxes } from '../run.js';
+import { TimeBudget } from './budget.js';
 import { maxOwnScopes } from './ddl.js';
 import { draftAllDesigns, type Design } from './design.js';
 import type { BaselineDiagnosis } from './diagnosis.js';
-import { searchAndConfirm } from './finalists.js';
+import { PROGRESS, searchAndConfirm } from './finalists.js';
 import { readCandidateFolder, writeCandidateFolder } from './folder.js';
 import { parseIfAllowed } from './proposal.js';
 import type { DesignSearchResult } from './search.js';
@@ -36,11 +35,12 @@ import type { DesignSearchResult } from './search.js';
 export interface SuggestOptions extends EvaluateOptions {
   /** The folder to write candidate files in. Default: `candidates/suggested` beside the config file. */
   readonly candidates?: string;
-  /** The longest that the whole run may take. Default: no limit. */
+  /** The longest that the whole run may take. By default, the search is cut to fit the time that one build takes. */
   readonly budgetSeconds?: number;
 }
 
-const CUT_SHORT = 'The search was cut short by the budget, so a better candidate may exist.';
+const CUT_SHORT =
+  'The search stopped at its time limit, so a cheaper fix may exist. A longer --budget tries more.';
 
 /**
  * Searches for a fix, confirms the best few on fresh builds and probes, measures those at other table sizes, and
@@ -80,20 +80,32 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
       corpora: result.corpora,
       engine: environment.provenance.engine,
       jobs,
-      progress,
+      progress: (message, done = 0) =>
+        progress(message, PROGRESS.confirmed + done * (1 - PROGRESS.confirmed)),
+      isShortOfTime: !budget.hasTimeForFullSweep,
       candidates: unique([baseline, ...result.passing]),
       measured: measurements.corpora,
       isOutOfTime: () => budget.isSpent,
     });
 
-    const provenance = { ...environment.provenance, inputs: prepared.project.inputs };
+    const provenance = {
+      ...environment.provenance,
+      builds: measurements.builds,
+      inputs: prepared.project.inputs,
+    };
     const timings = collectTimings(started, sandboxes);
     const confirmed = await judgeAndReport(prepared, measurements, provenance, timings, sweep);
     const chosen = finalists.find(({ candidate }) => candidate.name === confirmed.recommendation.candidate);
     const report = roundFigures<SuggestReport>({
       ...confirmed,
       kind: 'suggest',
-      caveats: [...confirmed.caveats, ...(search.ranOutOfTime ? [CUT_SHORT] : [])],
+      caveats: [
+        ...confirmed.caveats,
+        ...(search.ranOutOfTime ? [CUT_SHORT] : []),
+        ...(measurements.builds < effort.builds
+          ? [describeFewerBuilds(measurements.builds, effort.builds)]
+          : []),
+      ],
       search: reportSearch(diagnosis, search, chosen?.design),
       growth: sweep.growth,
       productionRows: prepared.project.productionRows ?? null,
@@ -104,6 +116,10 @@ export async function suggest(options: SuggestOptions = {}): Promise<SuggestRepo
   const { report, candidates } = await withSandboxes({ ...options, signal: budget.signal }, run);
   await writeCandidateFolder(given.root, folder, candidates);
   return withUncovered(report, uncovered);
+}
+
+function describeFewerBuilds(finished: number, planned: number): string {
+  return `The budget ran out after ${finished} of the ${planned} index builds that confirm a fix. Run advisor evaluate on the written files to finish them.`;
 }
 
 /** `chosen` is the design of the recommended candidate. */
@@ -158,40 +174,4 @@ function reportOwnIndexes(design: Design, { space, scopes }: BaselineDiagnosis):
       return { corpus: corpus.name, column: column.name, scopes: own, otherScopes, scopesInProduction };
     },
   );
-}
-
-/** The share of the budget that the search may use. The remainder is for confirming the finalists, and for the size sweep. */
-const SEARCH_SHARE = 0.35;
-const MAX_BUDGET_SECONDS = 86_400;
-
-/** The time limit of `--budget`. It starts to run when this object is created. */
-export class TimeBudget {
-  /** Fires when the time is up, or the run is aborted. */
-  readonly signal: AbortSignal | undefined;
-  /** When the search must stop, as a value of `performance.now()`. */
-  readonly searchDeadline: number = Infinity;
-  private readonly timer = new AbortController();
-
-  constructor(
-    private readonly seconds: number | undefined,
-    private readonly runSignal: AbortSignal | undefined,
-  ) {
-    this.signal = runSignal;
-    if (seconds === undefined) return;
-    const ms = 1000 * checkWholeNumber('budget', seconds, 1, MAX_BUDGET_SECONDS);
-    this.searchDeadline = performance.now() + SEARCH_SHARE * ms;
-    setTimeout(() => this.timer.abort(this.tooShortError()), ms).unref();
-    this.signal = AbortSignal.any([this.timer.signal, ...(runSignal ? [runSignal] : [])]);
-  }
-
-  /** Whether the time is up, and the run was not also aborted by the user. */
-  get isSpent(): boolean {
-    return this.timer.signal.aborted && !this.runSignal?.aborted;
-  }
-
-  tooShortError(): AdvisorError {
-    const cause = `a budget of ${count(this.seconds ?? 0, 'second')} was too short to find and confirm a fix`;
-    const help = 'raise --budget, or save time with fewer --builds, smaller corpora or --pg-bin';
-    return new AdvisorError(cause, { help });
-  }
 }

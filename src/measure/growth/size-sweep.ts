@@ -35,6 +35,8 @@ interface SizeSweepOptions extends Pick<RunnerOptions, 'jobs' | 'progress'> {
   /** What the corpora turned out to hold when the candidates were measured on them. */
   readonly measured: readonly CorpusReport[];
   readonly engine: Provenance['engine'];
+  /** Whether the largest generated table must be smaller than usual, to fit the time budget. */
+  readonly isShortOfTime?: boolean;
   /** Whether the sandbox was closed because the time budget ended. */
   readonly isOutOfTime: () => boolean;
 }
@@ -73,6 +75,7 @@ interface SizeStepOptions extends Pick<SizeSweepOptions, 'candidates' | 'jobs' |
 const SIZE_SHARES = [0.25, 0.5, 1];
 /** Without `productionRows`, the largest size is this many times the corpus. */
 const DEFAULT_GROWTH = 4;
+const GROWTH_IF_SHORT_OF_TIME = 2;
 /** A generated table stays within these limits, beyond which its index would take much more than half a minute to build. */
 const MAX_ROWS = 64_000;
 const MAX_FLOATS: Record<Provenance['engine'], number> = { embedded: 5e6, server: 24e6 };
@@ -85,20 +88,26 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
   const growth: Growth[] = [];
   const largestTrials = new Map<Candidate, Trial[]>();
   const caveats: string[] = [];
-  for (const query of queries) {
+  for (const [position, query] of queries.entries()) {
     const { name, kind } = mostTypicalCorpus(options.corpora, query);
     const typical = options.measured.find((each) => each.name === name && each.query === query.name);
     if (!typical) continue;
 
     const steps: SizeStep[] = [];
     try {
-      const corpora = resizeCorpus(typical, project, options.engine);
+      const corpora = resizeCorpus(typical, project, options);
       const onSizeDone = (more: readonly SizeStep[]) => steps.push(...more);
+      const progress = (message: string) =>
+        options.progress(
+          message,
+          (position + Math.min(1, steps.length / (corpora.length * options.candidates.length))) /
+            queries.length,
+        );
       // Every size is a model of the table that is judged, with indexes for the same scopes.
       const productionRows = typical.judgedRows ?? project.productionRows;
       await measureSizeSteps(
         { ...prepared, project: { ...project, productionRows } },
-        { ...options, query, corpora, onSizeDone },
+        { ...options, query, corpora, onSizeDone, progress },
       );
     } catch (error) {
       const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
@@ -157,13 +166,14 @@ export async function measureSizeSteps(prepared: PreparedProject, options: SizeS
 function resizeCorpus(
   { name, rows, dimensions, scopes }: CorpusReport,
   { corpora, productionRows }: Project,
-  engine: Provenance['engine'],
+  { engine, isShortOfTime }: SizeSweepOptions,
 ): ProjectCorpus[] {
   const corpus = corpora.find((each) => each.name === name);
   const affordable = Math.min(MAX_ROWS, Number((MAX_FLOATS[engine] / dimensions).toPrecision(2)));
   const isImported = corpus?.kind === 'file' || corpus?.kind === 'database';
   const available = isImported ? rows : Math.max(rows, affordable);
-  const largest = Math.min(available, productionRows ?? DEFAULT_GROWTH * rows);
+  const wanted = productionRows ?? DEFAULT_GROWTH * rows;
+  const largest = Math.min(available, wanted, isShortOfTime ? GROWTH_IF_SHORT_OF_TIME * rows : Infinity);
 
   return SIZE_SHARES.map((share): ProjectCorpus => {
     const factor = (share * largest) / rows;

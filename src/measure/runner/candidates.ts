@@ -16,6 +16,8 @@ export interface Measurements {
   readonly corpora: readonly CorpusReport[];
   /** What the corpora leave untested. */
   readonly caveats: readonly string[];
+  /** How many builds of each corpus were finished. It is fewer than planned only if time ran out. */
+  readonly builds: number;
   /** How many builds of earlier runs gave results to this one. */
   readonly resumed: number;
   /** The names of the candidates that have such results. */
@@ -29,11 +31,16 @@ export interface CacheOptions {
   readonly resume?: boolean;
 }
 
+interface MeasureOptions extends CacheOptions {
+  /** Whether the sandbox was closed because a time budget ended. The result is then that of the builds that were finished. */
+  readonly isOutOfTime?: () => boolean;
+}
+
 /** Measures each candidate on each planned build that can still change its verdict, unless an earlier run has. */
 export async function measureCandidates(
   runner: Runner,
   environment: RunEnvironment,
-  { cache = true, resume = false }: CacheOptions = {},
+  { cache = true, resume = false, isOutOfTime = () => false }: MeasureOptions = {},
 ): Promise<Measurements> {
   const { prepared, corpora } = runner;
   const { project } = prepared;
@@ -56,11 +63,16 @@ export async function measureCandidates(
     await saved.write(task, finished);
   };
   const schedule = { isWanted, shareDone: () => results.shareDone() };
-  // If the leading candidate misses a bar late, the builds that were skipped for the others are made after all.
-  for (let left = tasks; left.length > 0; left = tasks.filter((task) => !task.isHard && isWanted(task))) {
-    await runner.run(left, measureAndSave, schedule).catch(saved.rethrowWithResumeHelp);
+  try {
+    // If the leading candidate misses a bar late, the builds that were skipped for the others are made after all.
+    for (let left = tasks; left.length > 0; left = tasks.filter((task) => !task.isHard && isWanted(task))) {
+      await runner.run(left, measureAndSave, schedule);
+    }
+  } catch (error) {
+    if (!isOutOfTime() || results.finishedBuilds() === 0) saved.rethrowWithResumeHelp(error);
   }
-  return { ...results.summarise(), resumed: reused.builds.filter(({ isHard }) => !isHard).length, cached };
+  const resumed = reused.builds.filter(({ isHard }) => !isHard).length;
+  return { ...results.summarise(), builds: results.finishedBuilds(), resumed, cached };
 }
 
 /** Latency depends on the machine and its load, and a live database's planner is asked as it is today. */

@@ -118,6 +118,16 @@ export class BuildResults {
     };
   }
 
+  /** How many builds every corpus has had, leaving out those that no candidate needs. */
+  finishedBuilds(): number {
+    const isOpen = (task: BuildTask) =>
+      this.wantedBy(task).length > 0 || (task.number === 1 && !this.facts.has(task));
+    const counts = [...this.planned.values()].map(
+      (builds) => (builds.find(isOpen)?.number ?? builds.length + 1) - 1,
+    );
+    return Math.min(...counts);
+  }
+
   /** Estimates the share of this run's work that is done. */
   shareDone(): number {
     const work = { done: 0, left: 0 };
