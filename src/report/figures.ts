@@ -57,7 +57,7 @@ const SLICE_HEADER = [
 ];
 
 export const AT_SIZE_TABLE_KEY =
-  'Verdicts go by the low end of each range, and candidates are ranked by this work. holds up to: the largest table at which it still passes.';
+  'A verdict goes by the low end of each range, and the least work (the cost of one search) wins. holds up to: the largest table at which it still passes.';
 
 export const EVIDENCE_NAMES: Record<Evidence, string> = {
   generated: 'generated rows',

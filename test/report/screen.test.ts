@@ -178,6 +178,18 @@ describe('an evaluation', () => {
     expect(said({ ...report, candidates })).toContain('To settle that, measure your own rows.');
   });
 
+  test('counts only the builds that were made, and says which results are reused', () => {
+    const once = {
+      ...baseline,
+      slices: baseline.slices.map((each) => ({ ...each, builds: each.builds.slice(0, 1) })),
+    };
+    expect(said(alone(once))).toContain('This rests on 1 index build ');
+    const cached = example.candidates.map(({ name }) => name).filter((name) => name !== 'ef-search-200');
+    expect(said({ ...example, provenance: { ...example.provenance, cached } })).toContain(
+      'Apart from ef-search-200, results are reused from an earlier run.',
+    );
+  });
+
   test('keeps a caveat that casts doubt in view, however many others come before it', () => {
     const doubt = 'advisor.yaml still has guesses, so this result may not hold for the application.';
     expect(said({ ...example, caveats: [...reportsOf(50).lint.caveats, doubt] })).toContain(doubt);

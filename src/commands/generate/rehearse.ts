@@ -87,7 +87,7 @@ const REPORT_BUG = 'this is a fault in advisor: please report it, with the candi
 
 /** Prepares the builds of a rehearsal, and tells the user how long they will take. */
 export async function openRehearsal(prepared: PreparedProject, options: RunnerOptions): Promise<Runner> {
-  const progress = (step: string) => options.progress(`rehearsing on ${step}`);
+  const progress = (step: string, done?: number) => options.progress(`rehearsing on ${step}`, done);
   const runner = await Runner.open([prepared], { ...options, progress });
   await runner.announce();
   return runner;
@@ -101,10 +101,14 @@ export async function openRehearsal(prepared: PreparedProject, options: RunnerOp
  */
 export async function rehearse(runner: Runner, rehearsal: Rehearsal): Promise<RehearsalOutcome> {
   const { candidate, prepared } = rehearsal;
-  const results = await runner.run(runner.planWithHard(), async (build, { isHard = false }) => ({
-    isHard,
-    ...(await rehearseBuild(build, isHard, rehearsal)),
-  }));
+  const tasks = runner.planWithHard();
+  let finished = 0;
+  const rehearseTask = async (build: Build, { isHard = false }) => {
+    const result = { isHard, ...(await rehearseBuild(build, isHard, rehearsal)) };
+    finished++;
+    return result;
+  };
+  const results = await runner.run(tasks, rehearseTask, { shareDone: () => finished / tasks.length });
   const trialsOn = (hard: boolean) =>
     results.flatMap(({ isHard, trial }) => (isHard === hard ? (trial ?? []) : []));
   const measured = { candidate, trials: trialsOn(false), lowTrials: trialsOn(true), problem: undefined };

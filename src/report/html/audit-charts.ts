@@ -45,7 +45,7 @@ export function scopeCharts(scopes: readonly AuditedScope[], report: AuditReport
   const drawn = panels.flatMap(({ points }) => points);
   const x = logAxis('rows in the scope', drawn, 'x', 6);
   const notes = [
-    'Each mark is one scope. The dashed line is the bar that it must reach.',
+    'Each mark is one scope. The dashed line is what it must reach to pass.',
     probed.some(({ plan }) => plan === 'exact') &&
       'A mark in a grey box is a scope that Postgres sorts exactly. The others go through the vector index.',
     probed.length > limit &&
@@ -56,7 +56,7 @@ export function scopeCharts(scopes: readonly AuditedScope[], report: AuditReport
     html`<div class="panels pair">
       ${panels.map(({ score, points }) =>
         chartPanel(
-          `${TITLES[score]}, bar ${barPercent(report.bars[score])}`,
+          `${TITLES[score]}: must reach ${barPercent(report.bars[score])}`,
           `The ${score} of each scope against its size`,
           {
             ...PANEL,

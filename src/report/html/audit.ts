@@ -28,9 +28,11 @@ import {
   triedTable,
   worseTable,
 } from '../audit/summary.js';
+import { afterAudit } from '../summary/next.js';
 import { asSentence, fixSql } from '../summary/parts.js';
 import { scopeCharts } from './audit-charts.js';
 import { withSymbol } from './charts.js';
+import { nextStep } from './decision.js';
 import { findingMarkup } from './evidence.js';
 import {
   bullets,
@@ -72,6 +74,7 @@ function conclusionSection(report: AuditReport): Markup {
     ${recommendation && html`<p class="lead">${recommendation}</p>`}
     ${fixSteps(report).map(({ text, sql }) => [paragraph(text), code(sql)])}
     ${index && [paragraph(asSentence(index.reason)), index.command && code(index.command)]}
+    ${nextStep(afterAudit(report, {}))}
     ${
       unjudged.length > 0 &&
       html`<aside>

@@ -14,19 +14,19 @@ import {
   type Report,
 } from '../../core/index.js';
 import {
-  canBeGenerated,
   formatFigure,
   recommendationHeadline,
   recommendationNotes,
   recommendedSql,
   type ScoreName,
 } from '../figures.js';
+import { afterEvaluation, type NextStep } from '../summary/next.js';
 import { barPercent, isOnAdversarialCorpus, scorePercent, withSymbol } from './charts.js';
 import { bullets, code, html, note, paragraph, type HtmlContent, type Markup } from './markup.js';
 
 export function decisionSection(report: Report, warnings: readonly string[]): Markup {
   const { id, recommendation, candidates } = report;
-  const caveats = [...warnings, ...report.caveats];
+  const caveats = unique([...warnings, ...report.caveats]);
   const baseline = at(candidates, 0);
   // The baseline is compared with the winner or, if nothing passes, with the candidate that came closest.
   const rival = candidates
@@ -40,8 +40,8 @@ export function decisionSection(report: Report, warnings: readonly string[]): Ma
     <p class="lead">${describeToday(baseline, report)} ${winner && describeAfterChange(winner, report)}</p>
     ${beforeAndAfter(rival ? [baseline, rival] : [baseline], report)} ${note(describeCorpora(report))}
     ${paragraph(`${winner ? 'Why this one' : 'Why'}: ${recommendation.reason}.`)}
-    ${recommendationNotes(report).map(paragraph)}
-    ${sql && [html`<h3>The change</h3>`, code(sql), nextStep(report)]}
+    ${recommendationNotes(report).map(paragraph)} ${sql && [html`<h3>The change</h3>`, code(sql)]}
+    ${nextStep(afterEvaluation(report, {}))}
     ${
       caveats.length > 0 &&
       html`<aside>
@@ -119,8 +119,8 @@ function comparisonRows(sides: readonly CandidateReport[], report: Report): Comp
     ...scores,
     { title: 'Time for a slow search', ...latencyRow(bars.p95Ms) },
     {
-      title: 'Work for a search',
-      detail: 'pages read and distances computed; less is better',
+      title: 'Cost of a search',
+      detail: 'work: pages read and distances computed; less is better',
       cell: ({ work }) => formatFigure(work, formatInteger),
     },
     {
@@ -151,14 +151,8 @@ function latencyRow(bar: number | undefined): Omit<ComparisonRow, 'title'> {
   };
 }
 
-function nextStep(report: Report): HtmlContent {
-  return (
-    canBeGenerated(report) &&
-    note(
-      html`<code>advisor generate</code> writes the production migration for it, and lists what the
-        application has to change.`,
-    )
-  );
+export function nextStep({ purpose, command }: NextStep): HtmlContent {
+  return paragraph(html`Next, ${purpose}: <code>${command}</code>`);
 }
 
 /** The page's opening sentence, on how searches do today. It avoids advisor's own terms, such as slice and fill. */

@@ -86,12 +86,12 @@ export function heatMapSection(report: Report): Markup {
       </table>
     </div>`,
     legend({
-      fail: 'misses a bar in every build',
+      fail: 'fails in every build',
       flaky: 'in some builds',
-      forced: 'the score once Postgres takes the index, which has to meet the bars too',
+      forced: 'the score once Postgres takes the index, which has to pass too',
     }),
     note(
-      'Each cell is the lower of recall and fill in the worst build. One that holds nothing else met every bar in every build.',
+      'Each cell is the lower of recall and fill in the worst build. A cell with no mark passed in every build.',
     ),
     omittedNote(report),
   );
@@ -142,7 +142,7 @@ export function buildsSection(report: Report): Markup {
   );
   const scorePanel = (score: ScoreName, title: string) =>
     chartPanel(
-      `${title}, against a bar of ${barPercent(bars[score])}`,
+      `${title}: must reach ${barPercent(bars[score])}`,
       `The ${score} of each build`,
       buildsChart(candidates, score, bars[score]),
     );
@@ -150,13 +150,13 @@ export function buildsSection(report: Report): Markup {
     'builds',
     'Does it hold every time?',
     paragraph(
-      `A vector index comes out differently each time it is built. ${report.provenance.builds > 1 ? 'Where builds of the same rows fall on both sides of the bar, a pass is luck.' : 'This run made one build of each corpus, so it cannot tell a pass from luck.'}`,
+      `A vector index comes out differently each time it is built. ${report.provenance.builds > 1 ? 'Where builds of the same rows fall on both sides of the line, a pass is luck.' : 'This run made one build of each corpus, so it cannot tell a pass from luck.'}`,
     ),
     html`<div class="panels pair">
       ${scorePanel('recall', 'Nearest rows found')}${scorePanel('fill', 'Rows returned')}
     </div>`,
     legend({
-      pass: 'reaches the bar',
+      pass: 'reaches the line',
       fail: 'misses it',
       ...(hasForcedMiss && { forced: 'once Postgres takes the index' }),
     }),
@@ -240,7 +240,7 @@ export function scopeSizesSection(report: Report): HtmlContent {
         }),
       )}
     </div>`,
-    legend({ pass: `at or above the bar of ${barPercent(bars.recall)}`, fail: 'below it' }),
+    legend({ pass: `at or above ${barPercent(bars.recall)}`, fail: 'below it' }),
     note(
       "Each dot is one scope in one slice, over all builds, under the plan that Postgres chose. It may rest on few probes: verdicts go by a slice's mean, and not by single dots.",
     ),

@@ -52,12 +52,12 @@ export function sizeSweepSection(report: SuggestReport): Markup {
       ? paragraph('No other size was measured.')
       : [
           paragraph(
-            'The work for one search, against the rows in the table. A solid line was measured. A dashed one is a projection, and the faint ones are the other candidates.',
+            'The cost of one search, against the rows in the table. A solid line was measured. A dashed one is a projection, and the faint ones are the other candidates.',
           ),
           legend({
-            pass: 'meets the bars at that size',
-            fail: 'misses one',
-            forced: 'is projected to miss one from here on',
+            pass: 'passes at that size',
+            fail: 'fails',
+            forced: 'is projected to fail from here on',
           }),
         ],
     byQuery.map(([first, ...others]) => [
@@ -98,7 +98,7 @@ function sweepPanels(sweep: readonly Growth[]): HtmlContent {
   ]);
   return html`<div class="panels">
     ${curves.map(({ name, measured, projected, limit }) =>
-      chartPanel(name, `The work of ${name} as the table grows. The tables below have the figures.`, {
+      chartPanel(name, `The cost of ${name} as the table grows. The tables below have the figures.`, {
         ...SWEEP_PANEL,
         ...axes,
         marks: [
@@ -131,7 +131,7 @@ function growthCurve(growth: Growth) {
   const x = breaking?.rows ?? projected.rows;
   const end = { x, y: last.y * (x / last.x) ** power };
   const limit: Dot[] = breaking
-    ? [{ ...end, style: 'forced', title: `projected to miss a bar at about ${count(x, 'row')}` }]
+    ? [{ ...end, style: 'forced', title: `projected to fail at about ${count(x, 'row')}` }]
     : [];
   return { measured, projected: [last, end], limit };
 }

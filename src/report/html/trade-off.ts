@@ -54,10 +54,10 @@ export function tradeOffSection(report: Report): Markup {
     'trade-off',
     'What each candidate finds, and what it costs',
     paragraph(
-      'Higher finds more of the right rows, and further left does less work. The baseline is the project as it stands. One that fails above the line misses another bar, such as that for rows returned.',
+      'Higher finds more of the right rows, and further left costs less. The baseline is the project as it stands. One that fails above the line falls short in another way, such as in rows returned.',
     ),
     points.length > 0 &&
-      responsiveChart(`Recall against work. The table below has the figures.`, (width) =>
+      responsiveChart(`Recall against cost. The table below has the figures.`, (width) =>
         tradeOffChart(points, report, width),
       ),
     legend(
@@ -105,7 +105,7 @@ function tradeOffChart(points: readonly CandidatePoint[], report: Report, width:
   const top = MARGINS.marginTop;
   const bottom = HEIGHT - MARGINS.marginBottom;
   const xAxis = {
-    ...logAxis('work for a search (log scale)', points, 'x', Math.floor(width / 60)),
+    ...logAxis('cost of a search (log scale)', points, 'x', Math.floor(width / 60)),
     range: [left, right],
   };
   const yAxis = { ...SCORE_AXIS, label: `recall@${bars.k}, worst case`, range: [bottom - INSET, top] };
@@ -138,7 +138,7 @@ function tradeOffChart(points: readonly CandidatePoint[], report: Report, width:
     y: yAxis,
     marks: [
       Plot.ruleY([bars.recall], BAR_LINE),
-      Plot.text([`bar: ${barPercent(bars.recall)}`], {
+      Plot.text([`must reach ${barPercent(bars.recall)}`], {
         ...LABEL_HALO,
         y: () => y.from(barLabel.y),
         frameAnchor: 'right',

@@ -147,7 +147,11 @@ function describeOthers(others: readonly CandidateReport[], report: Report, room
 }
 
 /** Says which rows were measured, how often, and to what size the result is projected. */
-function describeBasis({ corpora, provenance, evidence, judgedRows }: Report): string {
+function describeBasis(report: Report): string {
+  const { corpora, provenance, evidence, judgedRows, candidates, recommendation } = report;
+  // A candidate whose verdict is settled early gets fewer builds than were planned.
+  const deciding = candidates.find(({ name }) => name === (recommendation.candidate ?? BASELINE));
+  const builds = Math.max(1, ...(deciding?.slices ?? []).map((slice) => slice.builds.length));
   const standing = corpora.filter((each) => each.judgedRows !== undefined);
   const counted = standing.length > 0 ? standing : corpora;
   const rows = Math.max(0, ...counted.map((each) => each.rows));
@@ -160,5 +164,12 @@ function describeBasis({ corpora, provenance, evidence, judgedRows }: Report): s
     judgedRows !== undefined && judgedRows > rows
       ? `, and is projected to ${formatInteger(judgedRows)} rows`
       : '';
-  return `This rests on ${count(provenance.builds, 'index build')} on ${measured}${projected}.`;
+  return `This rests on ${count(builds, 'index build')} on ${measured}${projected}.${describeReuse(provenance.cached ?? [], candidates)}`;
+}
+
+function describeReuse(cached: readonly string[], candidates: readonly CandidateReport[]): string {
+  if (cached.length === 0) return '';
+  const fresh = candidates.map(({ name }) => name).filter((name) => !cached.includes(name));
+  const others = fresh.length > 0 ? `Apart from ${nameSome(fresh, 2)}, results` : 'Results';
+  return ` ${others} are reused from an earlier run.`;
 }
