@@ -1,6 +1,7 @@
 // Fits the summary of a report on one screen, by describing it with less and less room until it is short enough.
 import { sum } from '../core/index.js';
 import { flattenBlocks, type DocumentContent } from './document.js';
+import { printMarkdown } from './markdown.js';
 import { shorten } from './shorten.js';
 import { Terminal } from './terminal.js';
 
@@ -75,15 +76,15 @@ export function heightOfCode(code: string): number {
 }
 
 function countLines(content: DocumentContent): number {
-  const terminal = new Terminal({ width: COLUMNS, colour: false });
-  const linesIn = (body: DocumentContent) =>
-    sum(
-      terminal
-        .print({ body })
-        .trimEnd()
-        .split('\n')
-        .map(({ length }) => Math.max(1, Math.ceil(length / COLUMNS))),
-    );
-  const bounded = flattenBlocks(content).filter(({ type }) => type !== 'overflow');
-  return Math.min(linesIn(content), linesIn(bounded) + OVERFLOW_LINES);
+  const blocks = flattenBlocks(content);
+  const bounded = blocks.filter(({ type }) => type !== 'overflow');
+  const lines = linesIn(bounded);
+  return bounded.length === blocks.length ? lines : Math.min(linesIn(blocks), lines + OVERFLOW_LINES);
+}
+
+function linesIn(body: DocumentContent): number {
+  // Wrapping is slow, so it is skipped for text that is several screens long.
+  if (printMarkdown({ body }).length > 4 * COLUMNS * MOST_LINES) return Infinity;
+  const text = new Terminal({ width: COLUMNS, colour: false }).print({ body }).trimEnd();
+  return sum(text.split('\n').map(({ length }) => Math.max(1, Math.ceil(length / COLUMNS))));
 }

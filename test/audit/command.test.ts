@@ -65,7 +65,7 @@ describe.skipIf(!pgBin)('advisor audit', () => {
 
       const { status, stdout } = await advisor(['audit', '--url', live.url()], { cwd });
       expect(status).toBe(2);
-      expect(stdout).toMatch(/chunks_hnsw[^]*No vector search was found[^]*--log/);
+      expect(stdout).toMatch(/^No vector search was found[^]*advisor audit .*--log/);
 
       for (const [flags, message] of [
         [['--set', 'hnsw.ef_serch=100'], 'did you mean hnsw.ef_search?'],
