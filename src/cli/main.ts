@@ -7,7 +7,7 @@ import { EXIT_CODE } from '../commands/cli/command.js';
 import { printFailure } from '../commands/cli/output.js';
 import { AdvisorError } from '../core/index.js';
 import { watchForInterruption } from './interruption.js';
-import { createProgram } from './program.js';
+import { createProgram, loadCommands } from './program.js';
 
 /** The errors of a write to a pipe whose reader, such as head, has exited. Windows can give EOF. */
 const CLOSED_PIPE_CODES = ['EPIPE', 'EOF'];
@@ -17,7 +17,8 @@ setFlagsFromString('--heap-growing-percent=60');
 
 prepareStreams();
 try {
-  await createProgram(watchForInterruption()).parseAsync();
+  const interruption = watchForInterruption();
+  await createProgram(await loadCommands(process.argv[2]), interruption).parseAsync();
 } catch (error) {
   if (!(error instanceof CommanderError)) throw error;
   process.exitCode = error.exitCode === 0 ? EXIT_CODE.yes : EXIT_CODE.couldNotMeasure;

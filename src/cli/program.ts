@@ -1,46 +1,43 @@
 // The `advisor` program and its list of commands.
 import { Command } from 'commander';
-import { auditCommand } from '../commands/audit/cli.js';
-import { captureCommand } from '../commands/capture/cli.js';
-import { checkCommand } from '../commands/check/cli.js';
 import type { CliCommand } from '../commands/cli/command.js';
 import { addHelp } from '../commands/cli/help.js';
-import { evaluateCommand } from '../commands/evaluate.js';
-import { generateCommand } from '../commands/generate/cli.js';
-import { initCommand } from '../commands/init/cli.js';
-import { lintCommand } from '../commands/lint.js';
-import { replayCommand } from '../commands/replay.js';
-import { reportCommand } from '../commands/report.js';
-import { suggestCommand } from '../commands/suggest/cli.js';
 import { VERSION } from '../core/index.js';
 
-/** Every command, in the order in which the help lists them. */
-export const COMMANDS: readonly CliCommand[] = [
-  auditCommand,
-  initCommand,
-  captureCommand,
-  lintCommand,
-  evaluateCommand,
-  suggestCommand,
-  generateCommand,
-  checkCommand,
-  reportCommand,
-  replayCommand,
-];
+/** Every command, in the order in which the help lists them. Each is loaded on demand, so that a run loads no other's code. */
+const COMMANDS: Readonly<Record<string, () => Promise<CliCommand>>> = {
+  audit: async () => (await import('../commands/audit/cli.js')).auditCommand,
+  init: async () => (await import('../commands/init/cli.js')).initCommand,
+  capture: async () => (await import('../commands/capture/cli.js')).captureCommand,
+  lint: async () => (await import('../commands/lint.js')).lintCommand,
+  evaluate: async () => (await import('../commands/evaluate.js')).evaluateCommand,
+  suggest: async () => (await import('../commands/suggest/cli.js')).suggestCommand,
+  generate: async () => (await import('../commands/generate/cli.js')).generateCommand,
+  check: async () => (await import('../commands/check/cli.js')).checkCommand,
+  report: async () => (await import('../commands/report.js')).reportCommand,
+  replay: async () => (await import('../commands/replay.js')).replayCommand,
+};
+
+/** Loads the command of this name. If there is none, it loads all of them, for the help or for a usage error. */
+export function loadCommands(name?: string): Promise<CliCommand[]> {
+  const all = Object.entries(COMMANDS);
+  const named = all.filter(([each]) => each === name);
+  return Promise.all((named.length > 0 ? named : all).map(([, load]) => load()));
+}
 
 /** Builds the parser. After --help or a usage error it throws a `CommanderError`, and does not exit. */
-export function createProgram(interruption: AbortSignal): Command {
+export function createProgram(commands: readonly CliCommand[], interruption: AbortSignal): Command {
   const program = new Command('advisor')
     .description(
       'Measures filtered pgvector queries, and recommends the change that makes them return the right rows.',
     )
     .version(VERSION);
-  for (const definition of COMMANDS) {
+  for (const definition of commands) {
     const command = new Command(definition.name).description(definition.description);
     program.addCommand(command);
     definition.configure(command, interruption);
     addHelp(command, definition.examples).exitOverride();
   }
-  const firstExamples = COMMANDS.flatMap(({ examples }) => examples.slice(0, 1));
+  const firstExamples = commands.flatMap(({ examples }) => examples.slice(0, 1));
   return addHelp(program, firstExamples).exitOverride();
 }

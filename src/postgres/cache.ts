@@ -1,12 +1,26 @@
 // The cache of files that are kept between runs. A failure of the cache is never an error: the work is done again.
-import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { createHash } from 'node:crypto';
+import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { readdir, readFile, rm, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
 import envPaths from 'env-paths';
 import { attempt, messageOf } from '../core/index.js';
 import { removeOrphanedPathsIn, temporaryPathIn } from './cleanup/temp-files.js';
+
+const CODE_FOLDER = fileURLToPath(new URL('..', import.meta.url));
+
+let codeHash: string | undefined;
+
+/** Hashes a result's inputs together with advisor's own source files, since two checkouts can have one version number. */
+export function hashWithOwnCode(inputs: unknown): string {
+  codeHash ??= hashOwnCode();
+  return createHash('sha256')
+    .update(JSON.stringify([codeHash, inputs]))
+    .digest('hex');
+}
 
 /** Returns undefined for a file that is missing or damaged. gzip's checksum detects the damage. */
 export async function readCached(name: string): Promise<Buffer | undefined> {
@@ -65,6 +79,14 @@ export async function pruneCached(
     .sort((a, b) => b.time - a.time)
     .filter(({ time }, rank) => rank >= keep.files || time < oldest);
   await Promise.allSettled(stale.map(({ path }) => rm(path)));
+}
+
+function hashOwnCode(): string {
+  const hash = createHash('sha256');
+  for (const name of readdirSync(CODE_FOLDER, { recursive: true, encoding: 'utf8' }).sort()) {
+    if (/(?<!\.d)\.[jt]s$/.test(name)) hash.update(readFileSync(join(CODE_FOLDER, name)));
+  }
+  return hash.digest('hex');
 }
 
 function cachePath(name: string): string {

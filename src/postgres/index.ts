@@ -1,7 +1,7 @@
 // Talks to Postgres: sessions, the catalog, sandboxes, live databases, and binding a statement to a schema.
 export { int32 } from './bridge/messages.js';
 export type { ShellCommand } from './bridge/run-command.js';
-export { pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
+export { hashWithOwnCode, pruneCached, readCached, removeOrphanedCacheFiles, writeCached } from './cache.js';
 export { recordCommand, type CommandStart, type Recording } from './capture/record.js';
 export { isSubjectToRls, policyConditions, readAccess, type RowAccess } from './catalog/access.js';
 export { IS_VECTOR_INDEX, readCatalog, readIndexOids } from './catalog/catalog.js';
@@ -11,7 +11,7 @@ export {
   STORED_SETTINGS,
   type StoredSetting,
 } from './catalog/roles.js';
-export { analyzeTables, countRows, USER_SCHEMA } from './catalog/tables.js';
+export { analyzeTables, countRows, hashTableRows, USER_SCHEMA } from './catalog/tables.js';
 export { registerCleanup } from './cleanup/registry.js';
 export {
   makeTempFolder,

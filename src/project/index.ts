@@ -96,7 +96,7 @@ export {
 } from './project.js';
 export { needsImport, readQuery, readQueryAsText, type ProjectQuery } from './query.js';
 export { listSchemaUses, type SchemaUses } from './schema-uses.js';
-export type { SchemaConfig, SchemaPlan } from './schema.js';
+export { mayReadOtherInputs, type SchemaConfig, type SchemaPlan } from './schema.js';
 export {
   cannotRead,
   decodeText,

@@ -1,11 +1,13 @@
 // The config's `schema` key, and the plan for creating the schema that is read from the files it names.
 import { existsSync } from 'node:fs';
+import { posix } from 'node:path';
 import { z } from 'zod';
 import { unique } from '../core/index.js';
 import { checkScriptLength, type Source } from '../sql/index.js';
 import type { ConfigError } from './config/read.js';
 import { configPath, urlEnv } from './config/values.js';
 import { LAYOUT_IDS } from './layouts/layout.js';
+import { JS_MIGRATION } from './layouts/node-pg-migrate.js';
 import { isInSupabaseFolder } from './layouts/supabase.js';
 import { readMigrations, type Migrations } from './migrations.js';
 import {
@@ -134,4 +136,15 @@ async function readScript(ref: FileRef): Promise<Source> {
   }
   if (start.startsWith('\x1f\x8b')) throw errorIn(ref, 'this file is compressed', 'unpack it with gunzip');
   return readText(ref);
+}
+
+const RUNNER_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
+const READS_OUTSIDE = /\b(import|require|process|globalThis|global|fetch)\b|\bfrom\s*['"]/;
+
+/** Whether the schema runs a command, or has a JS migration that can read files or the environment. */
+export function mayReadOtherInputs({ command, migrations }: SchemaPlan): boolean {
+  const code = migrations?.list.filter(({ file }) => JS_MIGRATION.test(posix.basename(file.file))) ?? [];
+  return (
+    command !== undefined || code.some(({ file }) => READS_OUTSIDE.test(file.text.replace(RUNNER_IMPORT, '')))
+  );
 }

@@ -81,7 +81,7 @@ describe('check is red for', () => {
     const report = await failing(files, inStatement(' AND embedding IS NOT NULL', ''));
     expect(summaryOf(report)).toEqual(['predicate-not-restated recall.sql:3']);
     expect(report.slices.map(({ query }) => query)).not.toContain('other');
-    expect(report.caveats).toContainEqual(containing('cannot bear on other'));
+    expect(report.caveats).toContainEqual(containing('cannot affect other'));
   });
 
   it('a changed operator class', async () => {

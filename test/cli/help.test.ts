@@ -1,8 +1,9 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { COMMANDS, createProgram } from '../../src/cli/program.js';
+import { createProgram, loadCommands } from '../../src/cli/program.js';
 import { advisor } from '../support/cli.js';
 
-const program = () => createProgram(new AbortController().signal);
+const COMMANDS = await loadCommands();
+const program = () => createProgram(COMMANDS, new AbortController().signal);
 const NAMES = program().commands.map((command) => command.name());
 const EXAMPLES = Object.fromEntries(COMMANDS.map(({ name, examples }) => [name, examples]));
 

@@ -3,13 +3,14 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { createProgram } from '../../src/cli/program.js';
+import { createProgram, loadCommands } from '../../src/cli/program.js';
 import { ROOT } from '../support/cli.js';
 import { blocksOf, PAGES, SHELL_LINES } from './manual.js';
 
 const read = (file) => readFileSync(join(ROOT, file), 'utf8');
 const { name, version, scripts } = JSON.parse(read('package.json'));
-const newProgram = () => createProgram(new AbortController().signal);
+const commands = await loadCommands();
+const newProgram = () => createProgram(commands, new AbortController().signal);
 
 /** `N` stands for a number, and brackets for what is optional. */
 const wordsOf = (line) =>

@@ -9,8 +9,8 @@ import { applyWaiver, catchProjectError, type FindingDraft } from '../../measure
 import {
   corpusFiles,
   fileRef,
-  JS_MIGRATION,
   loadWithoutCorpora,
+  mayReadOtherInputs,
   runGit,
   type ConfiguredProject,
   type ProjectQuery,
@@ -46,6 +46,8 @@ export interface BaseProject {
   readonly sameSchema: boolean;
   /** The names of the head's queries that the pull request can affect. */
   readonly affected: readonly string[];
+  /** Those of them that only the schema can affect, since nothing else about them has changed. */
+  readonly affectedOnlyBySchema: readonly string[];
   /** The head's migrations that have no file of the same name in the base. */
   readonly unmerged: ReadonlySet<string>;
   /** The added files that mention advisor, if the project's own code applies the schema. They may be its migrations. */
@@ -74,6 +76,7 @@ export async function readBase(
     head: given,
     sameSchema: false,
     affected: names,
+    affectedOnlyBySchema: [],
     unmerged: findUnmergedMigrations(given, checkout),
     addedCode: [],
     findings: [],
@@ -96,12 +99,13 @@ export async function readBase(
     : given;
   const project = applyQueryRenames(loaded.project, head, pairCaptured(loaded.captured, captured));
   const sameSchema = unchanged.sameIndirectInputs && isSameSchema(project.schema, head.schema);
-  const isAllElseSame = sameSchema && unchanged.sameCorpora && isSameSetup(project, head);
+  const isAllElseSame = unchanged.sameCorpora && isSameSetup(project, head);
   const baseVersion = ({ name }: ProjectQuery) => project.queries.find((old) => old.name === name);
   const added = head.queries.filter((query) => !baseVersion(query)).map(({ name }) => name);
-  const unaffected = head.queries
+  const same = head.queries
     .filter((query) => isAllElseSame && isSameQuery(baseVersion(query), query))
     .map(({ name }) => name);
+  const unaffected = sameSchema ? same : [];
   return {
     ...withoutBase,
     head,
@@ -109,15 +113,13 @@ export async function readBase(
     sameSchema,
     addedCode: await readAddedCode(head, checkout),
     affected: names.filter((name) => !unaffected.includes(name)),
+    affectedOnlyBySchema: sameSchema ? [] : same,
     findings: PROJECT_CHANGE_RULES.flatMap((rule) => rule(project, head)).map((finding) =>
       applyWaiver(finding, head.waivers),
     ),
     caveats: [
       ...(path === config ? [] : [`The base has its config at ${path}.`]),
       ...(added.length > 0 ? [`The base lacks ${list(added)}, so every fault there counts as new.`] : []),
-      ...(unaffected.length > 0
-        ? [`The change cannot bear on ${list(unaffected)}, so no rows were seeded for that.`]
-        : []),
     ],
   };
 }
@@ -214,9 +216,6 @@ interface UnchangedInputs {
   readonly sameIndirectInputs: boolean;
 }
 
-const RUNNER_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
-const ANY_IMPORT = /\bimport\b|\brequire\b|\bfrom\s*['"]|\bgetBuiltinModule\b/;
-
 export async function findUnchangedInputs(
   project: ConfiguredProject,
   base: MergeBase,
@@ -246,7 +245,7 @@ export async function findUnchangedInputs(
       files.every((file) => committed.has(file)) &&
       (await areAsCommitted(base, committed)),
     sameCorpora,
-    sameIndirectInputs: !mayReadOtherFiles(schema) || (await isTreeAsCommitted(base)),
+    sameIndirectInputs: !mayReadOtherInputs(schema) || (await isTreeAsCommitted(base)),
   };
 }
 
@@ -281,14 +280,6 @@ function isSameQuery(base: ProjectQuery | undefined, head: ProjectQuery): boolea
     return [source.text, fallbackText, params, role, login, bypassRls, settings, prepared];
   };
   return base !== undefined && isDeepStrictEqual(relevantParts(base), relevantParts(head));
-}
-
-/** Whether the schema runs a command, or has a JS migration that imports anything but node-pg-migrate. */
-function mayReadOtherFiles({ command, migrations }: SchemaPlan): boolean {
-  const code = migrations?.list.filter(({ file }) => JS_MIGRATION.test(posix.basename(file.file))) ?? [];
-  return (
-    command !== undefined || code.some(({ file }) => ANY_IMPORT.test(file.text.replace(RUNNER_IMPORT, '')))
-  );
 }
 
 /** Maps each of the base's files at or under `paths` to its blob id. The map is empty if a path is outside the repository. */

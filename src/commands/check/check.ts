@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import {
   groupBy,
+  list,
   mean,
   minBy,
   qualityRank,
@@ -39,7 +40,7 @@ import { compareWithBase, type CheckResult } from './compare.js';
 import { severityRank } from './findings.js';
 import { findMergeBase, withCheckout, type MergeBase } from './git.js';
 import type { SideResult } from './pairs.js';
-import { withPullRequest } from './pull-request.js';
+import { isOutOfReach, withPullRequest } from './pull-request.js';
 import { sliceStatus, type SliceComparison } from './slice-comparison.js';
 
 export interface CheckOptions extends RunOptions, EffortOptions {
@@ -99,7 +100,8 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
 
     const project = withProfile(await loadCorpora(base.head), profile);
     return withPullRequest(project, base, options, async (change) => {
-      const plan = { ...runnerOptions, queries: base.affected, profile };
+      const queries = base.affected.filter((name) => !isOutOfReach(change, name));
+      const plan = { ...runnerOptions, queries, profile };
       const { findings, comparisons, caveats } = await compareWithBase(change, plan);
       return buildReport(run, {
         compared: change.base !== undefined,
@@ -109,6 +111,7 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
         caveats: [
           ...captureCaveats,
           ...base.caveats,
+          ...describeUnmeasured(base.head, queries),
           ...caveats,
           ...change.head.project.caveats,
           ...change.head.caveats,
@@ -117,6 +120,13 @@ export async function check(options: CheckOptions): Promise<CheckReport> {
     });
   });
   return withUncovered(report, uncovered);
+}
+
+function describeUnmeasured({ queries }: Project, measured: readonly string[]): string[] {
+  const names = queries.map(({ name }) => name).filter((name) => !measured.includes(name));
+  return names.length > 0
+    ? [`The change cannot affect ${list(names)}, so no rows were loaded to test that.`]
+    : [];
 }
 
 /**

@@ -21,6 +21,7 @@ import { listSchemaUses, type ConfiguredProject, type SchemaUses } from '../../p
 import { withSandbox, type RunOptions } from '../run.js';
 import type { BaseProject } from './base.js';
 import { findDifferences, type Difference } from './differences.js';
+import { readReachHashes } from './schema-reach.js';
 import { changedFiles, type ChangedFile } from './text-diff.js';
 
 /** The base or the head, with its schema applied and its statements reviewed. */
@@ -33,6 +34,8 @@ export interface Side extends Inspection {
   readonly measurable: readonly Query[];
   /** For each other query, by name, the error that says why it cannot be. */
   readonly queryErrors: ReadonlyMap<string, AdvisorError>;
+  /** For each query, a hash of the part of the schema that it can reach, if that is known and of use. */
+  readonly reachHashes: ReadonlyMap<string, string>;
 }
 
 /** What is known about a pull request before any rows are seeded. */
@@ -66,7 +69,7 @@ export function withPullRequest<T>(
     options.onProgress?.('applying the schema');
     // Both sides get the same part of a live schema, so that they can share it and no difference comes from the copying.
     const uses = listSchemaUses(project, ...(baseProject ? [baseProject] : []));
-    const head = await openSide(sandbox, project, project, uses);
+    const head = await openSide(sandbox, project, project, uses, base.affectedOnlyBySchema);
     const withoutBase = (baseError?: AdvisorError) =>
       work({ head, baseError, files: [], addedCode, newFiles: unmerged, differencesIn: () => [] });
     const withBase = async (opening: Promise<Side>) => {
@@ -79,9 +82,16 @@ export function withPullRequest<T>(
     options.onProgress?.("applying the base's schema");
     // Roles belong to a whole cluster, so the base gets a sandbox of its own.
     return withSandbox({ ...options, onProgress: undefined }, (other) =>
-      withBase(openSide(other, baseProject, project, uses)),
+      withBase(openSide(other, baseProject, project, uses, base.affectedOnlyBySchema)),
     );
   });
+}
+
+/** Whether the pull request changes only parts of the schema that a statement cannot reach. */
+export function isOutOfReach({ base, head, differencesIn }: PullRequest, query: string): boolean {
+  const hash = head.reachHashes.get(query);
+  const isSame = hash !== undefined && hash === base?.reachHashes.get(query);
+  return isSame && differencesIn(query).every(({ kind }) => kind === 'schema');
 }
 
 /** Returns one side's review of each vector search in a statement. */
@@ -95,18 +105,25 @@ function openSide(
   project: ConfiguredProject,
   head: ConfiguredProject,
   uses: SchemaUses,
+  queriesToHash: readonly string[],
 ): Promise<Side> {
   return sandbox.empty.withCopy(async (database) => {
     const schema = await applySchema(database, project.schema, uses);
     const reviewed = await reviewSide(database, project, schema, head);
     await allowBuildMemory(database, project);
-    return { ...reviewed, empty: await database.snapshot() };
+    const queries = reviewed.measurable.filter(({ name }) => queriesToHash.includes(name));
+    const reachHashes = await readReachHashes(database, { ...reviewed, queries }, head);
+    return { ...reviewed, reachHashes, empty: await database.snapshot() };
   });
 }
 
 /** Opens a base that has the head's schema. Its statements are bound to the head's database, so the two can share builds. */
 function openOnHeadSchema({ schema, empty, project: head }: Side, base: ConfiguredProject): Promise<Side> {
-  return empty.withCopy(async (database) => ({ ...(await reviewSide(database, base, schema, head)), empty }));
+  return empty.withCopy(async (database) => ({
+    ...(await reviewSide(database, base, schema, head)),
+    reachHashes: new Map(),
+    empty,
+  }));
 }
 
 async function reviewSide(

@@ -43,6 +43,7 @@ export async function measureBothSides(
   change: PullRequest,
   plan: ComparisonPlan,
 ): Promise<{ comparisons: SliceComparison[]; corpora: ComparedCorpus[]; hardPairs: SlicePair[] }> {
+  if (plan.queries.length === 0) return { comparisons: [], corpora: [], hardPairs: [] };
   const { runner, corpora } = await openComparedCorpora(change, plan);
   const largestFirst = corpora.toSorted((a, b) => b.corpus.size - a.corpus.size);
 

@@ -1,15 +1,17 @@
 // Hashes all that a build's results depend on, apart from chance. A saved result is reused only under the same hash.
 import { createHash } from 'node:crypto';
-import { readdirSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import type { PreparedProject } from '../../corpus/index.js';
-import { USER_SCHEMA, withoutOtherRoles, type Database, type Query } from '../../postgres/index.js';
+import {
+  hashTableRows,
+  hashWithOwnCode,
+  USER_SCHEMA,
+  withoutOtherRoles,
+  type Database,
+  type Query,
+} from '../../postgres/index.js';
 import { hashText, type Candidate } from '../../project/index.js';
 import type { ServerContext } from './runner.js';
 import { serverTraits, type RunEnvironment } from './servers.js';
-
-const CODE_FOLDER = fileURLToPath(new URL('../..', import.meta.url));
 
 /** Lists everything in a schema that can affect a query's plan or rows. Objects go by name, since OIDs differ between runs. */
 const DEFINITIONS = `
@@ -33,8 +35,6 @@ const DEFINITIONS = `
     WHERE EXISTS (SELECT FROM pg_roles asking WHERE asking.rolname = ANY ($1) AND pg_has_role(asking.oid, pg_roles.oid, 'USAGE'))
   ORDER BY 1`;
 
-let codeHash: string | undefined;
-
 /** Hashes what all candidates have in common. */
 export async function hashBuildInputs(
   { prepared, corpora }: ServerContext,
@@ -49,14 +49,14 @@ export async function hashBuildInputs(
     profile: provenance.profile,
     seed,
     rows,
-    code: (codeHash ??= hashOwnCode()),
+    root: project.root,
     server: serverTraits(provenance),
     production: [project.productionVersions, queries.map(({ table }) => project.liveRows.get(table.sqlName))],
     files: Object.entries(project.inputs).filter(([file]) => !candidateFiles.includes(file)),
     statements: statementTexts(queries),
     schema: schemaHash,
   };
-  return createHash('sha256').update(JSON.stringify(inputs)).digest('hex');
+  return hashWithOwnCode(inputs);
 }
 
 /** A trial quotes its candidate's name and file, so those count too. */
@@ -88,21 +88,11 @@ export async function readSchemaHash(
   const policies = tables.map((table) => table.policies);
   const allSql = JSON.stringify([statementTexts(queries), policies, routines, helpers, views]);
   for (const { sqlName } of tables.filter(({ name }) => allSql.toLowerCase().includes(name.toLowerCase()))) {
-    const text = `SELECT md5(string_agg(ROW(t.*)::text, '' ORDER BY ROW(t.*)::text)) FROM ${sqlName} AS t`;
-    hash.update(JSON.stringify((await database.queryText({ text })).rows));
+    hash.update(await hashTableRows(database, sqlName));
   }
   return hash.digest('hex');
 }
 
 function statementTexts(queries: readonly Query[]) {
   return queries.map(({ source, fallback }) => [source.text, fallback?.text]);
-}
-
-/** Hashes advisor's own source files, because two checkouts can have the same version number. */
-function hashOwnCode(): string {
-  const hash = createHash('sha256');
-  for (const name of readdirSync(CODE_FOLDER, { recursive: true, encoding: 'utf8' }).sort()) {
-    if (/(?<!\.d)\.[jt]s$/.test(name)) hash.update(readFileSync(join(CODE_FOLDER, name)));
-  }
-  return hash.digest('hex');
 }

@@ -143,3 +143,9 @@ export async function readSampleValue(
   }
   return null;
 }
+
+/** Returns a hash of a table's rows that does not depend on their order. */
+export async function hashTableRows(session: Session, sqlName: string): Promise<string> {
+  const text = `SELECT md5(string_agg(ROW(t.*)::text, '' ORDER BY ROW(t.*)::text)) FROM ${sqlName} AS t`;
+  return (await session.queryText({ text })).rows[0]?.[0] ?? 'empty';
+}
