@@ -193,6 +193,7 @@ describe('an evaluation', () => {
   test('keeps a caveat that casts doubt in view, however many others come before it', () => {
     const doubt = 'advisor.yaml still has guesses, so this result may not hold for the application.';
     expect(said({ ...example, caveats: [...reportsOf(50).lint.caveats, doubt] })).toContain(doubt);
+    expect(said({ ...example, caveats: [doubt] })).toMatch(/Recommended: \S+ \(but see the caveats\)/);
   });
 
   test('has a short top in Markdown, with the details folded and no plans', () => {

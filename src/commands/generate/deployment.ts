@@ -1,5 +1,5 @@
 // The order in which to deploy a fix that has both a migration and a change to the application.
-import { at, formatScore, list, meetsBar, type DeploymentState } from '../../core/index.js';
+import { at, describeScore, list, meetsBar, type DeploymentState } from '../../core/index.js';
 import {
   judgeSlices,
   sliceId,
@@ -106,5 +106,5 @@ export function describeLaterDrop(
 
 function describeScores({ fill, recall }: DeploymentState): string {
   if (fill === null || recall === null) return ': it fails';
-  return ` (fill ${formatScore(fill)}, recall ${formatScore(recall)})`;
+  return ` (the worst gets ${describeScore('fill', fill)}, and ${describeScore('recall', recall)})`;
 }

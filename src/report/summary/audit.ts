@@ -74,7 +74,7 @@ function describeHurt(report: AuditReport, room: Room): DocumentContent {
     failing.length > 0 && rules.length > 0 && `(${rules.length > 1 ? 'Rules' : 'Rule'}: ${nameSome(rules)}.)`,
     isOnlyFar && "It happens only when the query is unlike the tenant's own rows.",
   ].filter(Boolean);
-  const shown = failing.slice(0, 1 + Math.max(room.items, room.codeLines > 0 ? 2 : 0));
+  const shown = failing.slice(0, 1 + room.items);
   const isShown = new Set(shown);
   const omitted = failing.length > 0 && describeOmitted(scopes.filter((each) => !isShown.has(each)));
   const lines = shown

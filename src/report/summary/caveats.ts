@@ -8,6 +8,10 @@ import { nameSome } from './parts.js';
 const CASTS_DOUBT =
   /\bmay not\b|\bsmoke\b|\bguess|\bassum|\bnot (?:\w+ )?(?:check|cover|measur|scor|know|judg)/i;
 
+export function castsDoubt(caveat: string): boolean {
+  return CASTS_DOUBT.test(caveat);
+}
+
 /** `names` are those of the report's statements and corpora, by which alone many caveats differ. */
 export function caveatsInBrief(
   caveats: readonly string[],
@@ -16,7 +20,7 @@ export function caveatsInBrief(
 ): DocumentContent {
   if (room.isVerbose) return doc.caveats(unique(caveats));
   const merged = mergeCaveats(caveats, names).toSorted(
-    (a, b) => Number(CASTS_DOUBT.test(b)) - Number(CASTS_DOUBT.test(a)),
+    (a, b) => Number(castsDoubt(b)) - Number(castsDoubt(a)),
   );
   const omitted = merged.length - room.caveats;
   const more = `${count(omitted, 'more caveat')} may bear on this result. Read them with --verbose.`;

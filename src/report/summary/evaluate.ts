@@ -21,7 +21,7 @@ import {
   recommendedSql,
 } from '../figures.js';
 import { heightOfCode, type Room } from '../screen.js';
-import { caveatsInBrief } from './caveats.js';
+import { castsDoubt, caveatsInBrief } from './caveats.js';
 import { afterEvaluation, ending, type Invocation } from './next.js';
 import { countOtherFindings, nameSome } from './parts.js';
 import { describeProblem, describeWorstSearch, isWorthCounting } from './problem.js';
@@ -86,9 +86,10 @@ function describeFix(report: Report, room: Room): DocumentContent {
   const others = candidates.filter(
     (each) => each !== winner && ![BASELINE, recommendation.cheaper].includes(each.name),
   );
-  const style = !winner ? 'red' : recommendation.proven === false ? 'yellow' : 'green';
+  const isInDoubt = winner !== undefined && report.caveats.some(castsDoubt);
+  const style = !winner ? 'red' : recommendation.proven === false || isInDoubt ? 'yellow' : 'green';
   return doc.group(
-    doc.heading(2, recommendationHeadline(report), style),
+    doc.heading(2, recommendationHeadline(report) + (isInDoubt ? ' (but see the caveats)' : ''), style),
     sentences.length > 0 && doc.paragraph(sentences.join(' '), { isIndented: true }),
     doc.code('sql', sql),
     isChange &&

@@ -39,7 +39,7 @@ export function summariseGenerate(
   return [
     doc.overflow((isDryRun || room.isVerbose) && texts, diffs),
     doc.group(
-      doc.heading(1, describeOutcome(report), isFailed ? 'red' : 'green'),
+      doc.heading(1, describeOutcome(report), isFailed ? 'red' : report.proven ? 'green' : 'yellow'),
       listInBrief(files, Math.max(3, room.items)),
     ),
     findingsInBrief(findings.filter(isShown), room),
@@ -82,7 +82,7 @@ function describeRehearsal({ report, rehearsal }: GenerateReport): string {
     recall === null || fill === null || p95Ms === null
       ? ''
       : ` The worst search got ${describeScore('fill', fill)} and ${hundredths(recall)}% of the nearest (p95 ${formatDuration(p95Ms)}).`;
-  return `Rehearsed up, down and up again on a throwaway database, with ${count(builds, 'index build')}. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
+  return `Rehearsed up, down and up again on test rows, with ${count(builds, 'index build')}. Verdict: ${verdict}${reason && `, ${reason}`}.${figures}`;
 }
 
 function instruction(changes: readonly [ApplicationChange, ...ApplicationChange[]]): string {

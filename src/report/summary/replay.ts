@@ -1,5 +1,6 @@
 // The summary of `advisor replay`. Only the verbose form has the whole query vector, so that its script can be run.
 import {
+  BASELINE,
   count,
   describeScore,
   formatInteger,
@@ -25,6 +26,8 @@ export function summariseReplay(report: ReplayReport, room: Room, invocation: In
     doc.group(
       doc.heading(1, describeResult(report)),
       doc.paragraph(describeSearch(report), { isIndented: true }),
+      room.isVerbose &&
+        doc.paragraph(`It is probe ${report.probe} of the slice "${report.slice}".`, { isIndented: true }),
     ),
     passes.map((pass, index) => [
       room.isVerbose && doc.code('sql', pass.sql),
@@ -43,8 +46,9 @@ function describeResult({ query, scope, rows, trueRows, recall, k, leaks }: Repl
   return `In ${query}, ${scopeAsSubject(scope)} gets ${formatInteger(rows)} of ${count(trueRows, 'row')}, and ${describeScore('recall', recall, k)}.${leaked}`;
 }
 
-function describeSearch({ candidate, corpus, slice, probe, forced }: ReplayReport): string {
-  return `This is search ${probe} of the kind "${slice}", on the rows of ${corpus}, with the candidate ${candidate}${forced ? ' and the vector index forced' : ''}.`;
+function describeSearch({ candidate, corpus, forced }: ReplayReport): string {
+  const change = candidate === BASELINE ? 'no change' : `the candidate ${candidate}`;
+  return `This is one search on the test rows "${corpus}", with ${change}${forced ? ', and with the vector index forced' : ''}.`;
 }
 
 function describePass({ rows, scannedRows, buffers }: ReplayedPass, subject: string): string {
