@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
+import { range } from '../dist/core/index.js';
 import { startCluster } from '../dist/postgres/sandbox/cluster.js';
 import { byHand } from './speed/by-hand.js';
 import { CANDIDATES, speedProject } from './speed/project.js';
@@ -16,6 +17,7 @@ const PARTS = {
   hand: againstHand,
   wide: (server) => atSizes(server, 1536, [10_000, 100_000]),
   long: (server) => atSizes(server, 128, [10_000, 100_000, 1_000_000]),
+  tenfold: atTenfold,
   engines: betweenEngines,
 };
 
@@ -90,6 +92,41 @@ async function atSizes(server, dimensions, sizes) {
   );
 }
 
+/** One small project, and the same with ten times as much of one thing. */
+async function atTenfold(server) {
+  const project = ({ rows = 4000, scopes = 20, candidates = 2, statements = 1 }) => {
+    // Every candidate passes, so that none is dropped early.
+    const passing = range(candidates).map((index) => [
+      `fallback-${index}`,
+      `SET LOCAL hnsw.ef_search = ${100 + index};\n-- advisor: fallback exact`,
+    ]);
+    return speedProject({ kind: 'realistic', rows, scopes }, 128, Object.fromEntries(passing), statements);
+  };
+  const variants = {
+    '4,000 rows, 20 tenants, 2 candidates, 1 statement': {},
+    '40,000 rows': { rows: 40_000 },
+    '200 tenants': { scopes: 200 },
+    '20 candidates': { candidates: 20 },
+    '10 statements': { statements: 10 },
+  };
+  const runs = [];
+  for (const variant of Object.values(variants)) {
+    runs.push(await evaluateFiles(project(variant), { server, builds: 1, jobs: 1 }));
+  }
+  const withGrowth = (format, figure, each) =>
+    `${format(figure(each))} (${(figure(each) / figure(runs[0])).toFixed(1)}x)`;
+  printTable(
+    ['Project', 'Wall', 'In Postgres', "advisor's own time", "Node's peak"],
+    runs.map((each, index) => [
+      Object.keys(variants)[index],
+      withGrowth(seconds, ({ wallMs }) => wallMs, each),
+      withGrowth(seconds, ({ postgresMs }) => postgresMs, each),
+      withGrowth(seconds, ownMs, each),
+      withGrowth(megabytes, ({ peakBytes }) => peakBytes, each),
+    ]),
+  );
+}
+
 async function betweenEngines(server) {
   const config = fileURLToPath(new URL('../advisor.yaml', import.meta.url));
   const [embedded, served] = [await evaluateApart({ config }), await evaluateApart({ config, server })];
@@ -110,7 +147,7 @@ function evaluateApart({ server = '', ...options }) {
       `--${name}`,
       value,
     ]);
-    const child = spawn(process.execPath, ['--import', USAGE, MAIN, 'evaluate', ...given], {
+    const child = spawn(process.execPath, ['--import', USAGE, MAIN, 'evaluate', '--no-cache', ...given], {
       stdio: ['ignore', 'pipe', 'inherit', 'pipe'],
       env: { ...process.env, ADVISOR_SERVER_URL: server },
     });

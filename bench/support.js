@@ -40,6 +40,9 @@ export function optionsFor(root) {
     pgBin: flags['pg-bin'],
     builds: Number(flags.builds),
     seed: Number(flags.seed),
+    cache: false,
+    // A benchmark of what suggest finds gives it all the time that it needs.
+    budgetSeconds: 86_400,
     onProgress: (message) => console.error(message),
   };
 }

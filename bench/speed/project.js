@@ -23,13 +23,14 @@ export const CANDIDATES = {
   'partial-hnsw': `-- advisor: for-each namespace min-rows=500\n${partialSql(":'namespace'")}\n${BTREE}\nDROP INDEX memories_hnsw;\nSET LOCAL hnsw.ef_search = 50;`,
 };
 
-export function speedProject(corpus, dimensions, candidates = CANDIDATES) {
+export function speedProject(corpus, dimensions, candidates = CANDIDATES, statements = 1) {
+  const names = Array.from({ length: statements }, (_, index) => `recall${index || ''}`);
   return {
     'schema.sql': schemaSql(dimensions),
     'recall.sql': RECALL,
     'advisor.yaml': JSON.stringify({
       schema: { file: 'schema.sql' },
-      queries: { recall: { sql: 'recall.sql' } },
+      queries: Object.fromEntries(names.map((name) => [name, { sql: 'recall.sql' }])),
       corpora: { rows: corpus },
       postgres: { settings: { random_page_cost: 1.1 } },
     }),

@@ -160,7 +160,7 @@ onFastestEngine('a run', (engine) => {
     inTwoBuilds(engine, async (go, notices, root) => {
       writeFileSync(join(root, 'cache'), 'no folder');
       expect((await go()).recommendation.candidate).toBe('fallback');
-      expect(notices).toEqual([containing('Builds are not being saved for --resume')]);
+      expect(notices).toEqual([containing('Results are not being cached')]);
     }));
 
   test("does not take Postgres's full disk for a fault of the schema or of its own", async () => {

@@ -52,7 +52,8 @@ onFastestEngine('--resume', (engine) => {
       });
       const report = JSON.parse(stdout);
       expect(status).toBe(0);
-      expect(stderr).toContain(`Resuming: ${report.provenance.resumed} of 3 builds`);
+      expect(report.provenance.resumed).toBeGreaterThan(0);
+      expect(stderr).toContain('Results of an earlier run are reused');
       expect(stderr).not.toContain('build 1 of 3');
       expect(candidateOf(report, 'fallback').slices[0].builds.map(({ build }) => build)).toEqual([1, 2, 3]);
     }));
@@ -61,7 +62,7 @@ onFastestEngine('--resume', (engine) => {
 onFastestEngine('saved builds', (engine) => {
   test('give the very report that they gave when they were made', () =>
     withCache(engine, { candidates }, async (run) => {
-      const [fresh, resumed] = [await run(), await run({ resume: true })];
+      const [fresh, resumed] = [await run(), await run()];
       expect(fresh.findings.map(({ rule }) => rule)).toEqual(
         expect.arrayContaining(['invalid-candidate', 'predicate-not-restated', 'filter-after-limit']),
       );
@@ -69,12 +70,36 @@ onFastestEngine('saved builds', (engine) => {
       expect(figuresOf(resumed)).toEqual(figuresOf(fresh));
     }));
 
-  test('are taken only when asked for, and only for the same inputs', () =>
+  test('leave only an edited candidate to be measured, and are marked as reused', () =>
+    withCache(engine, { candidates }, async (run, root) => {
+      const fresh = await run();
+      writeFileSync(join(root, 'candidates/fallback.sql'), 'SET LOCAL hnsw.ef_search = 41;');
+      const steps = [];
+      const edited = await run({ onProgress: (step) => steps.push(step) });
+      expect(new Set(steps.flatMap((step) => /measuring (.*)/.exec(step)?.[1] ?? []))).toEqual(
+        new Set(['fallback']),
+      );
+      expect([fresh, edited].map((report) => candidateOf(report, 'fallback').verdict)).toEqual([
+        'pass',
+        'fail',
+      ]);
+      expect(candidateOf(edited, 'own-column')).toEqual(candidateOf(fresh, 'own-column'));
+      expect(fresh.provenance.cached).toEqual([]);
+      expect(edited.provenance.cached).toEqual(['baseline', 'broken', 'own-column', 'unrestated']);
+    }));
+
+  test('that judge latency are taken only with --resume', () =>
+    withCache(engine, { config: { bars: { p95Ms: 10_000 } } }, async (run) => {
+      const resumed = async (more) => (await run({ builds: 1, ...more })).provenance.resumed;
+      expect([await resumed(), await resumed(), await resumed({ resume: true })]).toEqual([0, 0, 1]);
+    }));
+
+  test('are taken only for the same inputs, and not with --no-cache', () =>
     withCache(engine, {}, async (run, root) => {
       const resumed = async (more) => (await run({ builds: 1, resume: true, ...more })).provenance.resumed;
       await run({ builds: 1 });
       expect(await resumed()).toBe(1);
-      expect(await resumed({ resume: false })).toBe(0);
+      expect(await resumed({ cache: false })).toBe(0);
       expect(await resumed({ seed: 2 })).toBe(0);
       expect(await resumed({ profile: 'smoke' })).toBe(0);
       writeFileSync(join(root, 'recall.sql'), RECALL.replace('50', '20'));
@@ -127,7 +152,7 @@ onFastestEngine('saved builds', (engine) => {
   test('do not hold a full disk against a candidate', () =>
     withCache(engine, { candidates: { big: `DO $$ BEGIN RAISE disk_full; END $$;` } }, async (run) => {
       expect(candidateOf(await run({ builds: 1 }), 'big').verdict).toBe('invalid');
-      expect((await run({ builds: 1, resume: true })).provenance.resumed).toBe(0);
+      expect((await run({ builds: 1 })).provenance.cached).toEqual(['baseline']);
     }));
 
   test('do not hold a timeout against a candidate', () =>

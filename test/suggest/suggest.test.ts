@@ -1,7 +1,7 @@
 // @module-tag integration
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { evaluate, formatReport, writeReport } from '../../src/index.js';
 import { advisor, flagsFor } from '../support/cli.js';
 import { onFastestEngine } from '../support/engines.js';
@@ -82,6 +82,17 @@ test('a baseline that passes in the search, and then does not, gets a second sea
   );
   expect(steps.filter((step) => step === 'searching: baseline')).toHaveLength(2);
   expect(winnerOf(report).changes).toEqual(['setting']);
+});
+
+test('a budget that runs out while a fix is confirmed gives the builds that were finished', async () => {
+  const timers = vi.spyOn(globalThis, 'setTimeout');
+  const endBudget = () => timers.mock.calls.find(([, ms]) => ms === 7_200_000)[0]();
+  const report = await suggestFor(
+    { config: { allow: ['statement', 'setting'] } },
+    { builds: 3, budgetSeconds: 7200, onProgress: (step) => step.includes('build 2 of 3') && endBudget() },
+  ).finally(() => timers.mockRestore());
+  expect([report.provenance.builds, winnerOf(report).verdict]).toEqual([1, 'pass']);
+  expect(report.caveats).toContainEqual(containing('ran out after 1 of the 3 index builds'));
 });
 
 test('without leave for DDL, none is tried or written', async () => {
