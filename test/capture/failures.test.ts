@@ -52,7 +52,7 @@ test('a command that fails after a search exits 2, and that search is kept', () 
         cwd,
       });
       expect(status).toBe(2);
-      expect(stdout).toMatch(/broke at postgresql:\/\/\w+:\*\*\*@[^]*exited with status 3[^]*incomplete/);
+      expect(stdout).toMatch(/broke at postgresql:\/\/\w+:\*\*\*@[^]*incomplete[^]*exited with status 3/);
       expect(readCaptured(cwd).queries).toHaveLength(1);
     },
   ));
