@@ -4,7 +4,10 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync } from
 import { delimiter, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { sendSearches, STARVED, useAuditServer, verdicts } from '../audit/support.js';
+import { COMMAND, readCaptured, script, SEARCH } from '../capture/support.js';
 import { ROOT } from '../support/cli.js';
+import { pgBin } from '../support/engines.js';
 import { edit, git, startRepository } from '../support/git.js';
 import { runProgram, succeeded } from '../support/production.js';
 import { makeFolder, projectFiles, schemaSql } from '../support/project.js';
@@ -124,6 +127,26 @@ describe('the package', () => {
         }
       },
     );
+
+    test.each(['the tarball', 'a git URL'])('from %s, captures a search', async (name) => {
+      const root = join(roots[name], 'application');
+      edit(root, script('await db.query(NOTES); await search(db)'));
+      succeeded(await npx(root, 'advisor', 'capture', '--', ...COMMAND));
+      expect(readCaptured(root).queries.map(({ text }) => text)).toEqual([expect.stringContaining(SEARCH)]);
+    });
+
+    describe.skipIf(!pgBin)('with a live database', () => {
+      const { database } = useAuditServer();
+
+      test.each(['the tarball', 'a git URL'])('from %s, audits it', async (name) => {
+        const live = await database();
+        await sendSearches(live);
+        const root = join(roots[name], 'audited');
+        mkdirSync(root);
+        const result = await npx(root, 'advisor', 'audit', '--url', live.url(), '--format', 'json');
+        expect([result.status, verdicts(JSON.parse(result.stdout))]).toEqual([1, STARVED]);
+      });
+    });
 
     test('is a library whose types check', async () => {
       const root = roots['the tarball'];
