@@ -11,6 +11,8 @@ export interface Room {
   readonly items: number;
   /** Findings that are shown with their message. */
   readonly findings: number;
+  /** Errors that are shown with their message, even past `findings`. */
+  readonly errors: number;
   /** Lines of SQL that can also be read in a file. */
   readonly codeLines: number;
   readonly caveats: number;
@@ -28,9 +30,9 @@ const MOST_LINES = 28;
 /** Text that may run over the screen is counted as no more than this many lines. */
 const OVERFLOW_LINES = 6;
 
-const AMPLE: Room = { items: 8, findings: 6, codeLines: 14, caveats: 10 };
+const AMPLE: Room = { items: 8, findings: 6, errors: 3, codeLines: 14, caveats: 10 };
 
-/** Detail gives way first, then the SQL of the fix. Caveats give way last, because they may put the verdict in doubt. */
+/** Detail gives way first, then further errors, then the SQL of the fix. Caveats give way last, because they may put the verdict in doubt. */
 const LESS_DETAIL: readonly Room[] = [
   AMPLE,
   { ...AMPLE, items: 5, findings: 3 },
@@ -38,7 +40,8 @@ const LESS_DETAIL: readonly Room[] = [
   { ...AMPLE, items: 3, findings: 1 },
   { ...AMPLE, items: 0, findings: 1 },
 ];
-const LEAST_DETAIL: Room = { ...AMPLE, items: 0, findings: 1, codeLines: 0 };
+const FEWER_ERRORS = [2, 1].flatMap((errors) => LESS_DETAIL.slice(-2).map((room) => ({ ...room, errors })));
+const LEAST_DETAIL: Room = { ...AMPLE, items: 0, findings: 1, errors: 1, codeLines: 0 };
 const FEWER_CAVEATS = [6, 5, 4, 3, 2, 1].map((caveats) => ({ ...LEAST_DETAIL, caveats }));
 /** As a last resort, each text is cut to one of these lengths. */
 const TEXT_LENGTHS = [300, 220, 150, 70];
@@ -53,7 +56,7 @@ export const UNLIMITED: Room = { ...BESIDE_DETAILS, items: Infinity, findings: I
 export function fitOnScreen(summary: Summary): DocumentContent {
   const attempts = [
     ...LESS_DETAIL.map((room) => ({ lines: USUAL_LINES, describe: () => summary(room) })),
-    ...[...LESS_DETAIL.slice(-2), LEAST_DETAIL, ...FEWER_CAVEATS].map((room) => ({
+    ...[...LESS_DETAIL.slice(-2), ...FEWER_ERRORS, LEAST_DETAIL, ...FEWER_CAVEATS].map((room) => ({
       lines: MOST_LINES,
       describe: () => summary(room),
     })),

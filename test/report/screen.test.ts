@@ -150,6 +150,12 @@ test('what is left out is counted, and --verbose has all of it', () => {
   expect(text(lint, { verbose: true }).match(/^Caveat: /gm)).toHaveLength(400);
 });
 
+test('the error that says who is hurt is shown in full, however many others come before it', () => {
+  const { check } = reportsOf(7);
+  const findings = [...check.findings, finding(9, { rule: 'starvation', message: 'tenant 17 gets 2 rows' })];
+  expect(text({ ...check, findings })).toContain('tenant 17 gets 2 rows');
+});
+
 describe('an evaluation', () => {
   test('says who gets how many rows, the fix, and what that rests on', () => {
     expect(said(example)).toMatch(

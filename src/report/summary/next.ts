@@ -2,6 +2,7 @@
 import {
   BASELINE,
   configFlag,
+  needsMigration,
   shellFlags,
   unique,
   type AuditReport,
@@ -58,7 +59,9 @@ export function afterEvaluation(report: Report, given: Invocation): NextStep {
         ? "print the application's changes"
         : changes.includes('per-scope-index')
           ? "write the migration (add --url to read production's tenants)"
-          : 'write the change for production';
+          : changes.some(needsMigration)
+            ? 'write the migration'
+            : 'write the change for production';
     const { command } = step(purpose, 'generate', ...sameChoice);
     return { purpose, command: [command, ...shellFlags({ report: invocation.report })].join(' ') };
   }

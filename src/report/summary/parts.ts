@@ -12,6 +12,7 @@ import { doc, type DocumentContent, type LabelledFinding } from '../document.js'
 import type { Room } from '../screen.js';
 
 const SEVERITIES = ['error', 'warning', 'note'] as const;
+const RULES_ABOUT_ROWS = ['scope-leak', 'starvation', 'low-recall', 'latent-starvation'];
 const MAX_NAMES = 3;
 
 /** Shows the gravest findings in full, gives the next ones a line each, and counts the rest. */
@@ -21,7 +22,8 @@ export function findingsInBrief(
   { showsFixes = false } = {},
 ): DocumentContent {
   const ranked = gravestFirst(findings);
-  const shown = ranked.slice(0, room.findings);
+  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  const shown = ranked.slice(0, Math.max(room.findings, Math.min(errors, room.errors)));
   const listed = ranked.slice(shown.length, shown.length + room.items);
   const heading = (each: Finding) => `${each.severity}  ${each.rule}  ${formatPosition(each)}`.trim();
   return [
@@ -36,8 +38,11 @@ export function findingsInBrief(
   ];
 }
 
-export function gravestFirst<T extends Finding>(findings: readonly T[]): T[] {
-  return SEVERITIES.flatMap((wanted) => findings.filter(({ severity }) => severity === wanted));
+/** Among findings of one severity, those about the rows that came back go first, since they say who is hurt. */
+function gravestFirst<T extends Finding>(findings: readonly T[]): T[] {
+  const isAboutRows = ({ rule }: Finding) => Number(RULES_ABOUT_ROWS.includes(rule));
+  const ordered = findings.toSorted((a, b) => isAboutRows(b) - isAboutRows(a));
+  return SEVERITIES.flatMap((wanted) => ordered.filter(({ severity }) => severity === wanted));
 }
 
 /** A line for the findings that are not shown, such as "Also 2 errors and 1 note: a, b and c." */

@@ -34,7 +34,7 @@ export function describeProblem(report: Report, room: Room): DocumentContent {
   const worstOfEach = groupBy(errors, ({ query }) => query ?? '')
     .map((own) => minBy(own, gravity))
     .sort((a, b) => gravity(a) - gravity(b));
-  const shown = worstOfEach.slice(0, room.findings);
+  const shown = worstOfEach.slice(0, Math.max(room.findings, room.errors));
   const otherQueries = worstOfEach.slice(shown.length).flatMap(({ query }) => query ?? []);
   return doc.group(
     shown.map((finding) => describeError(finding, report)),
