@@ -49,7 +49,7 @@ onFastestEngine('filters', (engine) => {
 
   test('a filter that gets no decoys is named, and refused if it is the only one', async () => {
     const { caveats } = await run(engine, project(nearest('tenant = $2 AND id <> 0')));
-    expect(caveats).toEqual([containing('could be made to fail id <> 0')]);
+    expect(caveats).toEqual([containing('could not generate a test row that fails id <> 0')]);
     expect(await failureOf(run(engine, project(nearest('id <> 0'))))).toMatchObject({
       message: containing('nothing would be filtered out'),
     });
@@ -72,7 +72,7 @@ onFastestEngine('filters', (engine) => {
     const schema = policy("tenant = current_setting('app.tenant')");
     const query = { bypassRls: true, settings: { 'app.tenant': { scope: 'tenant' } } };
     expect(await failureOf(run(engine, project(nearest(), { schema, query })))).toMatchObject({
-      message: 'let every row through, whatever the value of tenant',
+      message: "the statement's filters let every row through, whatever the value of tenant",
     });
   });
 

@@ -58,7 +58,7 @@ const PLANTED = [
   ],
   [
     'true-answers',
-    'no row to find in "crowded scope"',
+    'no row to find in the tiny test rows for a tenant',
     withSchema('', RECALL.replace('WHERE', 'WHERE false AND')),
   ],
 ];

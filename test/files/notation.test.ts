@@ -44,7 +44,7 @@ test.each([
 ])('the %s %s is refused until %s is given', async (type, cell, key, meanings) => {
   const error = await errorOf(column(type, ['', cell]));
   expect(error).toContain(`rows.csv:3 ${cell} in a can mean ${Object.values(meanings).join(' or ')},`);
-  expect(error).toContain(`give the corpus ${key}: `);
+  expect(error).toContain(`add ${key}: `);
   for (const [value, meaning] of Object.entries(meanings)) {
     expect(await column(type, [cell], { [key]: value })).toEqual([meaning]);
   }

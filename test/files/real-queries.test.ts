@@ -143,7 +143,7 @@ test.each([
     asked('kind', 'abcd'),
     { sql: nearest('kind = $2'), data: rows(() => ({ kind: 'abc' })) },
   ],
-  [/^asked:1 no scope is called tenat; did you mean tenant/, asked('tenat', 7)],
+  [/^asked:1 the statement has no scope named tenat; did you mean tenant/, asked('tenat', 7)],
   [/^asked:1 the header lacks embedding/, 'tenant,vector\n7,"[1,2,3,4]"'],
   [/^asked:1 no query has a vector/, 'tenant,embedding\n7,'],
   [/^asked row 1: this vector has 2 dimensions, and 4/, npy([[1, 2]])],

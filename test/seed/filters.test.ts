@@ -131,7 +131,7 @@ const CASES = {
   'a filter that a whole scope meets or fails': {
     schema: `CREATE TABLE tenants (id int PRIMARY KEY, active bool NOT NULL); ${chunks('tenant int NOT NULL REFERENCES tenants')}`,
     sql: nearest('c.tenant = $2 AND t.active', 'JOIN tenants t ON t.id = c.tenant'),
-    caveats: ['could be made to fail t.active'],
+    caveats: ['could not generate a test row that fails t.active'],
   },
   'a full-text channel beside the vector one': {
     schema: chunks(

@@ -41,7 +41,7 @@ export async function readProduction(url: string, options: RunOptions): Promise<
     ...found,
     url,
     compareScopes(set) {
-      onProgress?.(`counting the scopes of ${set.table.sqlName}`);
+      onProgress?.(`counting the tenants of ${set.table.sqlName}`);
       return LiveSession.run(connection, (session) => compareScopes(session, set, found.indexes));
     },
   };

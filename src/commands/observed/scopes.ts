@@ -88,7 +88,7 @@ export function chooseOptionalFilters(
       message: `it was tried only with NULL for ${list(untried)}, and a value there filters out more rows`,
       help:
         found.samples.length > 0
-          ? 'add it under queries in advisor.yaml, with a scope for each such filter'
+          ? 'add it under queries in advisor.yaml, and give the parameter of each such filter as { scope: COLUMN }'
           : LOG_HELP,
       covers: 'passes',
     });
@@ -238,7 +238,7 @@ function chooseFixedCall(
   if (distinct.length > 1 || !(isStatus(expression) || calls.length >= ENOUGH_CALLS)) {
     doubts.push({
       message: `only one ${isAlwaysList ? 'list' : 'value'} of ${label} was tried, the narrowest in the log`,
-      help: `add it under queries in advisor.yaml, with a scope or a value for ${label}`,
+      help: `add it under queries in advisor.yaml, and give ${label} as { scope: COLUMN } or { value: VALUE }`,
       covers: 'unlisted',
     });
   }

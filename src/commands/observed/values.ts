@@ -138,7 +138,7 @@ export function chooseParameters(
 }
 
 function varyingHelp(label: string): string {
-  return `name the statement in advisor.yaml, with a scope or a value for ${label}`;
+  return `add the statement under queries in advisor.yaml, and give ${label} as { scope: COLUMN } or { value: VALUE }`;
 }
 
 /** The rows that calls return show only the outermost LIMIT. One inside it picks a shortlist. */

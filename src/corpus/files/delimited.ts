@@ -160,13 +160,13 @@ async function checkIsUnambiguous(
     if (field !== copied && !isNullEitherWay) {
       throw refuse(
         `this file fits both COPY's text format and a spreadsheet's TSV, and field ${position + 1} is ${describeValue(copied)} in the one and ${describeValue(field)} in the other`,
-        'give the corpus tabFormat: copy or tabFormat: csv, or export the file as CSV with commas',
+        "add tabFormat: copy or tabFormat: csv to this file's entry under corpora, or export the file as CSV with commas",
       );
     }
     if (field === COPY_NULL && !(await keepsCopyNull())) {
       throw refuse(
         `field ${position + 1} is ${COPY_NULL}, which is text in psql's CSV and NULL in that of other programs`,
-        `give the corpus nullText: '${COPY_NULL}' if it means NULL, or nullText: '' if it is text`,
+        `in this file's entry under corpora, add nullText: '${COPY_NULL}' if it means NULL, or nullText: '' if it is text`,
       );
     }
   }

@@ -164,7 +164,7 @@ function matchFileColumns(
     if (name && !column && !/^Unnamed: \d+$/.test(name)) {
       const shown = name.slice(0, 60);
       const isHeader = file.headings.some((each) => each.name && indexOfName(names, each.name) >= 0);
-      const skip = `give the corpus ignoreColumns: [${JSON.stringify(shown)}]`;
+      const skip = `add ignoreColumns: [${JSON.stringify(shown)}] to this file's entry under corpora`;
       const guess = didYouMean(shown, names);
       const help = guess
         ? `${guess} If it is an extra column, ${skip}`

@@ -104,7 +104,7 @@ export async function chooseCellParser(
     throw file.refuse(
       number,
       `${excerpt(cell)} in ${column} can mean ${meanings.join(' or ')}, and no other value of that column shows which`,
-      `give the corpus ${fitting.map(({ name }) => printSetting(key, name)).join(' or ')}, or write the column ${plainForm}`,
+      `add ${fitting.map(({ name }) => printSetting(key, name)).join(' or ')} to this file's entry under corpora, or write the column ${plainForm}`,
     );
   }
   return at(fitting, 0).parse;

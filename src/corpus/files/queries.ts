@@ -143,7 +143,7 @@ function checkSpelling(file: FileTable, lacking: readonly string[], table: Table
   const columns = table.columns.map(({ name }) => name);
   for (const { name, line } of file.headings) {
     const help = name && indexOfName(columns, name) < 0 && didYouMean(name.slice(0, 60), lacking);
-    if (help) throw file.refuse(line, `no scope is called ${name.slice(0, 60)}`, help);
+    if (help) throw file.refuse(line, `the statement has no scope named ${name.slice(0, 60)}`, help);
   }
 }
 

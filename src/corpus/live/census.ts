@@ -95,7 +95,7 @@ function findFixedSettingGap(
   const names = list(unique(own.map(({ name }) => name)));
   return {
     message: `with the one value of ${names} that was tried, row-level security shows ${formatInteger(totalRows(scopes))} of about ${count(tableRows, 'row')} of ${table.name}`,
-    help: 'name the statement in advisor.yaml, with the scope that the setting stands for',
+    help: "add the statement under queries in advisor.yaml, and give the setting as { scope: COLUMN } with the tenant's column",
   };
 }
 

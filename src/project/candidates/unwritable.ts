@@ -39,7 +39,7 @@ function findObjection(
   const refuse = (cause: string, help = MANUAL_HELP) => ({ source, cause, help });
   if ('DoStmt' in node) {
     const help =
-      'write its statements out, with -- advisor: for-each above one that is repeated for each scope';
+      'write its statements out, with -- advisor: for-each above one that is repeated for each tenant';
     return refuse(
       'what a DO block does depends on the rows, and it cannot build an index CONCURRENTLY',
       help,
@@ -48,7 +48,7 @@ function findObjection(
   if ('DropStmt' in node && /FUNCTION|ROUTINE/.test(node.DropStmt.removeType ?? '')) {
     return refuse('a function that is dropped loses its grants', 'use CREATE OR REPLACE, or a new name');
   }
-  if (forEach && !('IndexStmt' in node)) return refuse('only CREATE INDEX can be repeated for each scope');
+  if (forEach && !('IndexStmt' in node)) return refuse('only CREATE INDEX can be repeated for each tenant');
   if ('IndexStmt' in node && node.IndexStmt.unique) {
     return refuse('a unique index changes which rows may be written');
   }

@@ -134,7 +134,7 @@ async function countLiveScopes(session: Session, { table: { sqlName }, columns }
     .inRolledBackTransaction(read, `SET LOCAL row_security = off; ${PORTABLE_OUTPUT}`)
     .catch((error: unknown) => {
       if (!(error instanceof PostgresError && error.code === INSUFFICIENT_PRIVILEGE)) throw error;
-      throw new AdvisorError(`the scopes of ${sqlName} cannot be counted: ${error.message}`, {
+      throw new AdvisorError(`the tenants of ${sqlName} cannot be counted: ${error.message}`, {
         help: 'connect as a role that may SELECT every row, which under row-level security takes BYPASSRLS',
       });
     });

@@ -211,7 +211,7 @@ function withNullScope({ source, variables }: ForEachDdl): Source {
     if (variable.as === 'literal') return { ...variable, text: ' NULL' };
     // A variable before ON is in the index's name, which `indexToBuild` replaces anyway.
     if (variable.start < on) return { ...variable, text: ' per_scope' };
-    const message = "no safe migration can be written where a scope's value names a table or a column";
+    const message = "no safe migration can be written where a tenant's value names a table or a column";
     throw errorAt(source, variable.start, message, `compare with :'${variable.column}' in the WHERE clause`);
   });
   return { ...source, text: applyEdits(source.text, edits) };
