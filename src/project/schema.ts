@@ -140,11 +140,13 @@ async function readScript(ref: FileRef): Promise<Source> {
 
 const RUNNER_IMPORT = /\b(?:import\b[^;'"]*|require\s*\(\s*)(['"])node-pg-migrate\1/g;
 const READS_OUTSIDE = /\b(import|require|process|globalThis|global|fetch)\b|\bfrom\s*['"]/;
+const GOOSE_READS_ENVIRONMENT = /\+goose\s+envsub\s+on/i;
 
-/** Whether the schema runs a command, or has a JS migration that can read files or the environment. */
+/** Whether the schema runs a command, or has a migration that can read other files or the environment. */
 export function mayReadOtherInputs({ command, migrations }: SchemaPlan): boolean {
-  const code = migrations?.list.filter(({ file }) => JS_MIGRATION.test(posix.basename(file.file))) ?? [];
-  return (
-    command !== undefined || code.some(({ file }) => READS_OUTSIDE.test(file.text.replace(RUNNER_IMPORT, '')))
-  );
+  const readsOutside = ({ file, text }: Source) =>
+    JS_MIGRATION.test(posix.basename(file))
+      ? READS_OUTSIDE.test(text.replace(RUNNER_IMPORT, ''))
+      : GOOSE_READS_ENVIRONMENT.test(text);
+  return command !== undefined || (migrations?.list.some(({ file }) => readsOutside(file)) ?? false);
 }

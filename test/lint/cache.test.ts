@@ -29,6 +29,17 @@ test('a review is reused until a file changes, or --no-cache is given', () =>
     expect((await lintIn(root)).rules).toContain('predicate-not-restated');
   }));
 
+test("a goose migration's variables are read every time", () => {
+  const sql = `-- +goose Up\n-- +goose ENVSUB ON\n${schemaSql().replace('vector_cosine_ops', '${CLASS}')}`;
+  const config = { schema: { migrations: 'migrations' } };
+  return inFolder(projectFiles({ config, files: { 'migrations/1_a.sql': sql } }), async (root) => {
+    vi.stubEnv('CLASS', 'vector_cosine_ops');
+    expect((await lintIn(root)).rules).not.toContain('operator-class-mismatch');
+    vi.stubEnv('CLASS', 'vector_l2_ops');
+    expect((await lintIn(root)).rules).toContain('operator-class-mismatch');
+  });
+});
+
 test('a migration that reads the environment is applied every time', () => {
   const files = {
     'migrations/1_a.sql': schemaSql(),

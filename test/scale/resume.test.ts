@@ -76,8 +76,9 @@ onFastestEngine('saved builds', (engine) => {
       writeFileSync(join(root, 'candidates/fallback.sql'), 'SET LOCAL hnsw.ef_search = 41;');
       const steps = [];
       const edited = await run({ onProgress: (step) => steps.push(step) });
+      // A candidate that cannot be applied is always tried again.
       expect(new Set(steps.flatMap((step) => /measuring (.*)/.exec(step)?.[1] ?? []))).toEqual(
-        new Set(['fallback']),
+        new Set(['broken', 'fallback']),
       );
       expect([fresh, edited].map((report) => candidateOf(report, 'fallback').verdict)).toEqual([
         'pass',
@@ -85,7 +86,20 @@ onFastestEngine('saved builds', (engine) => {
       ]);
       expect(candidateOf(edited, 'own-column')).toEqual(candidateOf(fresh, 'own-column'));
       expect(fresh.provenance.cached).toEqual([]);
-      expect(edited.provenance.cached).toEqual(['baseline', 'broken', 'own-column', 'unrestated']);
+      expect(edited.provenance.cached).toEqual(['baseline', 'own-column', 'unrestated']);
+    }));
+
+  test('that are a day old are taken only with --resume', () =>
+    withCache(engine, {}, async (run) => {
+      await run({ builds: 1 });
+      const now = Date.now;
+      const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + 86_400_000);
+      const resumed = async (more) => (await run({ builds: 1, ...more })).provenance.resumed;
+      try {
+        expect([await resumed({ resume: true }), await resumed()]).toEqual([1, 0]);
+      } finally {
+        clock.mockRestore();
+      }
     }));
 
   test('that judge latency are taken only with --resume', () =>

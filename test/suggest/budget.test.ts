@@ -24,7 +24,7 @@ test('the default never ends the run, and can be lifted', () => {
   const budget = afterSetup(10);
   vi.advanceTimersByTime(3_600_000);
   expect([budget.isSpent, budget.signal, budget.hasTimeForFullSweep]).toEqual([false, undefined, false]);
-  budget.lift();
+  expect(budget.lift()).toBe(true);
   expect([budget.searchUsed, budget.hasTimeForFullSweep]).toEqual([0, true]);
 });
 
@@ -32,5 +32,5 @@ test("the user's budget ends the run, and cannot be lifted", () => {
   const budget = afterSetup(10, 20);
   vi.advanceTimersByTime(10_000);
   expect([budget.isSpent, budget.signal.aborted]).toEqual([true, true]);
-  expect(() => budget.lift()).toThrow('a budget of 20 seconds was too short');
+  expect(budget.lift()).toBe(false);
 });

@@ -29,7 +29,7 @@ export const EFFORT_HELP = { profile: 'standard', builds: '1, 3 or 5, by the pro
 
 export const RESUME_OPTION = [
   '--resume',
-  'reuse the results of an earlier run even if they judge latency or sample a live database',
+  'reuse the results of an earlier run even if they are over a day old, judge latency or sample a live database',
 ] as const;
 
 export const NO_CACHE_OPTION = [

@@ -12,7 +12,7 @@ const MAX_BUDGET_SECONDS = 86_400;
 
 /**
  * A budget starts to run when it is created. One that the user gave ends the run. The default only shortens the search and
- * the size sweep, so it never costs the answer.
+ * the size sweep, so there is always an answer.
  */
 export class TimeBudget {
   /** Fires when the user's budget is used up, or the run is aborted. */
@@ -53,24 +53,20 @@ export class TimeBudget {
     return this.timer.signal.aborted && !this.runSignal?.aborted;
   }
 
-  /**
-   * Removes the default limit, for a search that it cut short of a fix.
-   *
-   * @throws AdvisorError if the limit is the user's.
-   */
-  lift(): void {
-    if (this.seconds !== undefined) throw this.tooShortError();
-    this.totalMs = Infinity;
+  /** Removes the default limit, for a search that it cut short of a proven fix. It returns false if the limit is the user's. */
+  lift(): boolean {
+    if (this.seconds === undefined) this.totalMs = Infinity;
+    return this.seconds === undefined;
   }
 
-  private get elapsedMs(): number {
-    return performance.now() - this.started;
-  }
-
-  private tooShortError(): AdvisorError {
+  tooShortError(): AdvisorError {
     const cause = `a budget of ${count(this.seconds ?? 0, 'second')} was too short to find and confirm a fix`;
     const help =
       'raise --budget or leave it out, or save time with fewer --builds, smaller corpora or --pg-bin';
     return new AdvisorError(cause, { help });
+  }
+
+  private get elapsedMs(): number {
+    return performance.now() - this.started;
   }
 }

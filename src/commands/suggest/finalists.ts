@@ -74,9 +74,11 @@ export async function searchAndConfirm(preparedOnServers: readonly PreparedProje
     const repeated = await searchAndMeasure(preparedOnServers, plan, false);
     if (repeated.passing.length > 0 || result.passing.length === 0) result = repeated;
   }
-  if (result.passing.length > 0 || !(result.search.ranOutOfTime || plan.budget.isSpent)) return result;
-  plan.budget.lift();
-  return searchAndMeasure(preparedOnServers, plan, false);
+  const { budget } = plan;
+  if (result.isSettled || !(result.search.ranOutOfTime || budget.isSpent)) return result;
+  if (budget.lift()) return searchAndMeasure(preparedOnServers, plan, false);
+  if (result.passing.length === 0) throw budget.tooShortError();
+  return result;
 }
 
 async function searchAndMeasure(
@@ -101,17 +103,20 @@ async function searchAndMeasure(
   const { prepared, corpora } = runner;
   const measurements = await measureCandidates(runner, plan.environment, {
     ...plan,
+    mayOverturnPass: true,
     isOutOfTime: () => plan.budget.isSpent,
   });
-  const passing = measurements.candidates
-    .filter((each) => {
-      const judgement = judge(each, project);
-      return each.candidate === baseline
-        ? baselineStands(judgement)
-        : ['pass', 'unproven'].includes(judgement.verdict);
-    })
-    .map(({ candidate }) => candidate);
-  return { diagnosis, search, finalists, candidates, prepared, corpora, measurements, passing };
+  const judged = measurements.candidates
+    .map((each) => ({ candidate: each.candidate, judgement: judge(each, project) }))
+    .filter(({ candidate, judgement }) =>
+      candidate === baseline ? baselineStands(judgement) : ['pass', 'unproven'].includes(judgement.verdict),
+    );
+  const passing = judged.map(({ candidate }) => candidate);
+  const isSettled = judged.some(
+    ({ candidate, judgement }) =>
+      candidate === baseline || (judgement.verdict === 'pass' && !findUnwritable(candidate)),
+  );
+  return { diagnosis, search, finalists, candidates, prepared, corpora, measurements, passing, isSettled };
 }
 
 async function runSearch(prepared: PreparedProject, plan: SuggestPlan, mayBeHealthy: boolean) {

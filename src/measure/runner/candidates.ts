@@ -25,31 +25,36 @@ export interface Measurements {
 }
 
 export interface CacheOptions {
-  /** With false, everything is measured afresh. By default, a result is reused until one of its inputs changes. */
+  /** With false, everything is measured afresh. By default, a result is reused for a day, unless an input changes. */
   readonly cache?: boolean;
-  /** Also reuse results that can go stale although no input has changed: those that judge latency, or sample a live database. */
+  /** Also reuse results that may be stale: those older than a day, and those that judge latency or sample a live database. */
   readonly resume?: boolean;
 }
 
 interface MeasureOptions extends CacheOptions {
   /** Whether the sandbox was closed because a time budget ended. The result is then that of the builds that were finished. */
   readonly isOutOfTime?: () => boolean;
+  /** Whether a later step can still take a pass away, so that an unproven candidate may yet win. */
+  readonly mayOverturnPass?: boolean;
 }
+
+const DAY_MS = 86_400_000;
 
 /** Measures each candidate on each planned build that can still change its verdict, unless an earlier run has. */
 export async function measureCandidates(
   runner: Runner,
   environment: RunEnvironment,
-  { cache = true, resume = false, isOutOfTime = () => false }: MeasureOptions = {},
+  { cache = true, resume = false, isOutOfTime = () => false, mayOverturnPass = false }: MeasureOptions = {},
 ): Promise<Measurements> {
   const { prepared, corpora } = runner;
   const { project } = prepared;
   const { notice = () => undefined } = runner.options;
   const saved = await SavedBuilds.open({ prepared, corpora }, environment, notice);
   const tasks = runner.planWithHard();
-  const results = new BuildResults(project, tasks);
-  const mayReuse = cache && (resume || !mayGoStale(project));
-  const reused = results.adopt(mayReuse ? await saved.read(tasks) : new Map());
+  const results = new BuildResults(project, tasks, mayOverturnPass);
+  const reused = results.adopt(
+    cache ? await saved.read(tasks, resume ? Infinity : shelfLifeMs(project)) : new Map(),
+  );
   const cached = reused.candidates.map(({ name }) => name);
   const isWanted = (task: BuildTask) => results.wantedBy(task).length > 0;
   if (cached.length > 0) notice(describeReuse(cached, project));
@@ -69,15 +74,20 @@ export async function measureCandidates(
       await runner.run(left, measureAndSave, schedule);
     }
   } catch (error) {
-    if (!isOutOfTime() || results.finishedBuilds() === 0) saved.rethrowWithResumeHelp(error);
+    const lacksFirstBuild = tasks.some((task) => task.number === 1 && isWanted(task));
+    if (!isOutOfTime() || lacksFirstBuild || results.finishedBuilds() === 0)
+      saved.rethrowWithResumeHelp(error);
   }
   const resumed = reused.builds.filter(({ isHard }) => !isHard).length;
   return { ...results.summarise(), builds: results.finishedBuilds(), resumed, cached };
 }
 
-/** Latency depends on the machine and its load, and a live database's planner is asked as it is today. */
-function mayGoStale({ bars, corpora }: Project): boolean {
-  return bars.p95Ms !== undefined || corpora.some(({ kind }) => kind === 'database');
+/**
+ * How long a result stays true while no input changes. A filter may go by the date. Latency depends on the machine's load,
+ * and a live database's planner is asked as it is now.
+ */
+function shelfLifeMs({ bars, corpora }: Project): number {
+  return bars.p95Ms !== undefined || corpora.some(({ kind }) => kind === 'database') ? 0 : DAY_MS;
 }
 
 function describeReuse(cached: readonly string[], { candidates }: Project): string {

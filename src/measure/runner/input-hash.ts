@@ -9,7 +9,7 @@ import {
   type Database,
   type Query,
 } from '../../postgres/index.js';
-import { hashText, type Candidate } from '../../project/index.js';
+import { hashText, mayReadOtherInputs, type Candidate } from '../../project/index.js';
 import type { ServerContext } from './runner.js';
 import { serverTraits, type RunEnvironment } from './servers.js';
 
@@ -80,8 +80,10 @@ export async function readSchemaHash(
   const hash = createHash('sha256').update(JSON.stringify([rows, stored, logins]));
 
   // Rows that SQL files insert are covered by those files' hashes. Hashing the rows would differ with each now().
-  const { command, database: live, sources } = project.schema;
-  if (!command && !live && sources.every(({ file }) => /\.sql$/i.test(file))) return hash.digest('hex');
+  const { database: live, sources } = project.schema;
+  const isPlainSql =
+    !live && !mayReadOtherInputs(project.schema) && sources.every(({ file }) => /\.sql$/i.test(file));
+  if (isPlainSql) return hash.digest('hex');
 
   // Otherwise the rows are hashed, in each table that a statement, policy, function or view mentions.
   const { tables, routines, helpers, views } = schema.catalog;

@@ -56,6 +56,7 @@ export class BuildResults {
   constructor(
     private readonly project: Project,
     private readonly tasks: readonly BuildTask[],
+    private readonly mayOverturnPass: boolean,
   ) {
     this.outcomes = new Map(tasks.map((task) => [task, new Map()]));
     for (const candidate of project.candidates) {
@@ -178,7 +179,8 @@ export class BuildResults {
   private cannotWin(candidate: Candidate): boolean {
     const isInDoubt = (each: Candidate) =>
       this.tasks.some((task) => task.isHard && this.outcome(task, each)?.misses);
-    if (candidate === baseline || this.hasMissed(candidate) || !isInDoubt(candidate)) return false;
+    if (this.mayOverturnPass || candidate === baseline) return false;
+    if (this.hasMissed(candidate) || !isInDoubt(candidate)) return false;
     return this.project.candidates.some(
       (rival) => !this.hasMissed(rival) && !isInDoubt(rival) && !findUnwritable(rival) && this.passes(rival),
     );

@@ -31,7 +31,9 @@ interface SavedBuild extends Omit<FinishedBuild, 'outcomes'> {
   readonly values: SavedValues | undefined;
 }
 
-interface SavedOutcome extends Omit<Outcome, 'problem'> {
+interface SavedOutcome extends Pick<Outcome, 'isBrief'> {
+  readonly trial: Trial;
+  readonly savedAt: number;
   readonly problem?: ErrorDetails & { readonly message: string };
 }
 
@@ -78,10 +80,11 @@ export class SavedBuilds {
     const all = new Map((await this.readFile(task))?.outcomes);
     for (const [candidate, { trial, problem, isBrief }] of outcomes) {
       all.delete(hashCandidate(candidate));
-      // An error that may not recur is not saved, so that a later run tries the candidate again.
-      if (problem instanceof TransientError || !(trial ?? problem)) continue;
+      // A candidate that could not be applied is tried again by a later run, since the cause may be the server's.
+      if (!trial) continue;
       all.set(hashCandidate(candidate), {
-        trial: trial && toPlainData(trial),
+        trial: toPlainData(trial),
+        savedAt: Date.now(),
         problem: problem && toErrorDetails(problem),
         isBrief,
       });
@@ -99,8 +102,8 @@ export class SavedBuilds {
     }
   }
 
-  /** Returns what the builds that were saved showed of the project's candidates. */
-  async read(tasks: readonly BuildTask[]): Promise<Map<BuildTask, FinishedBuild>> {
+  /** Returns what the builds that were saved showed of the project's candidates, within the last `maxAgeMs`. */
+  async read(tasks: readonly BuildTask[], maxAgeMs: number): Promise<Map<BuildTask, FinishedBuild>> {
     const { prepared } = this.server;
     const builds = new Map<BuildTask, FinishedBuild>();
     for (const task of tasks) {
@@ -109,10 +112,10 @@ export class SavedBuilds {
       const outcomes = new Map<Candidate, Outcome>();
       for (const candidate of prepared.project.candidates) {
         const found = saved.outcomes.get(hashCandidate(candidate));
-        if (!found) continue;
+        if (!found || Date.now() - found.savedAt >= maxAgeMs) continue;
         const { trial, problem, isBrief } = found;
         outcomes.set(candidate, {
-          trial: trial && withSyntax(trial, candidate, prepared),
+          trial: withSyntax(trial, candidate, prepared),
           problem: problem && new AdvisorError(problem.message, problem),
           isBrief,
         });
