@@ -244,8 +244,9 @@ function recommendNoChange(
   if (scopes.some(({ verdict }) => verdict === 'fail')) {
     return recommendNothing(null, 'the audit did not look for a fix');
   }
-  if (!isComplete)
+  if (!isComplete) {
     return recommendNothing(null, 'nothing is recommended, because the audit could not measure everything');
+  }
   if (scopes.some(({ verdict, probes }) => verdict === 'unproven' && probes === 0)) {
     return recommendNothing(null, 'nothing is worse among the tenants that the audit had time to test');
   }

@@ -76,7 +76,7 @@ export async function readRealQueries(
   });
   if (queries.length === 0) throw file.refuse(undefined, 'no query has a vector', `fill in ${column.name}`);
 
-  const { name, scopes } = model.query;
+  const { scopes } = model.query;
   const drawn = scopes.filter(({ sql }) => !fields.scopes.has(sql)).map(({ label }) => label);
   const caveats = [
     total > used &&
