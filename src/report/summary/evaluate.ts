@@ -58,12 +58,15 @@ export function summariseEvaluation(
   { effort, warnings = [] }: SearchNotes = {},
 ): DocumentContent {
   const names = report.corpora.flatMap(({ name, query }) => [name, query]);
+  // The summary names the cheaper candidate anyway.
+  const { cheaper } = report.recommendation;
+  const isNews = (warning: string) => room.isVerbose ?? !warning.includes(` ${cheaper ?? ''} `);
   return [
     describeProblem(report, room),
     describeFix(report, room),
     doc.group(
       doc.paragraph([effort, describeBasis(report)].filter(Boolean).join(' ')),
-      caveatsInBrief([...warnings, ...report.caveats], names, room),
+      caveatsInBrief([...report.caveats, ...warnings.filter(isNews)], names, room),
     ),
     ending(afterEvaluation(report, invocation), room, 'every finding, and the figures of each candidate'),
   ];
@@ -81,7 +84,6 @@ function describeFix(report: Report, room: Room): DocumentContent {
       `It takes ${list(describeChanges(winner))}: see ${winner.file ?? 'the report'}.`,
     isChange && winner.verdict === 'pass' && describeGain(winner, report),
     !isChange && winner?.verdict === 'pass' && describeExpectation(winner, report),
-    ...recommendationOptions(report, { isBrief: room.items === 0 }),
   ].filter(Boolean);
   const others = candidates.filter(
     (each) => each !== winner && ![BASELINE, recommendation.cheaper].includes(each.name),
@@ -92,6 +94,9 @@ function describeFix(report: Report, room: Room): DocumentContent {
     doc.heading(2, recommendationHeadline(report) + (isInDoubt ? ' (but see the caveats)' : ''), style),
     sentences.length > 0 && doc.paragraph(sentences.join(' '), { isIndented: true }),
     doc.code('sql', sql),
+    doc.paragraph(recommendationOptions(report, { isBrief: room.items === 0 }).join(' '), {
+      isIndented: true,
+    }),
     isChange &&
       countOtherFindings(
         findings.filter((each) => each.candidate === winner.name && isWorthCounting(each, room)),
@@ -128,7 +133,7 @@ function describeOthers(others: readonly CandidateReport[], report: Report, room
     name === report.recommendation.closest ? -1 : Object.keys(VERDICT_WORDS).indexOf(verdict);
   const ranked = others.toSorted((a, b) => rank(a) - rank(b));
   const isClosest = ranked[0]?.name === report.recommendation.closest;
-  const explained = ranked.length <= Math.max(1, room.items) ? ranked : ranked.slice(0, Number(isClosest));
+  const explained = ranked.length <= room.items ? ranked : ranked.slice(0, Number(isClosest));
   const rest = groupBy(ranked.slice(explained.length), ({ verdict }) => verdict).map((alike) => {
     const [one, several] = VERDICT_WORDS[alike[0].verdict];
     const names = alike.map(({ name }) => name);
@@ -171,6 +176,7 @@ function describeBasis(report: Report): string {
 function describeReuse(cached: readonly string[], candidates: readonly CandidateReport[]): string {
   if (cached.length === 0) return '';
   const fresh = candidates.map(({ name }) => name).filter((name) => !cached.includes(name));
-  const others = fresh.length > 0 ? `Apart from ${nameSome(fresh, 2)}, results` : 'Results';
-  return ` ${others} are reused from an earlier run.`;
+  if (fresh.length === 0) return ' All results are reused from an earlier run.';
+  if (fresh.length === 1) return ` Apart from ${list(fresh)}, results are reused from an earlier run.`;
+  return ` Earlier results are reused for ${cached.length === 1 ? list(cached) : count(cached.length, 'candidate')}.`;
 }

@@ -19,7 +19,7 @@ export function summariseInit(report: InitReport, room: Room): DocumentContent {
       listInBrief(found, Math.max(1, room.items)),
     ),
     findingsInBrief(findings, room),
-    doc.paragraph(advice.replace(/:$/, '.')),
+    doc.paragraph(advice.replace(/ Then run:$/, '').replace(/:$/, '.')),
     ending(step, room, isCut && 'every finding and query'),
   ];
 }
