@@ -5,13 +5,16 @@ import { configSchema } from '../../src/project/config/keys.js';
 import { ROOT } from '../support/cli.js';
 
 const FENCE = /^( *)```(\w*)\n(.*?)^\1```$/gms;
+/** A sentence of output can start with "advisor" too, so only the name of a command after it counts. */
+const COMMAND_LINE =
+  /^(\$ |npm |npx |node |advisor (audit|init|capture|lint|evaluate|suggest|generate|check|report|replay)\b)/m;
 const CONFIG_KEY = new RegExp(`^(${Object.keys(configSchema.shape).join('|')}):`, 'm');
 
 /** The first that fits is a block's kind. A new sort of example needs a kind here, and a test of it. */
 const KINDS = {
   shell: ({ language }) => language === 'sh',
   // Output and diagrams hold nothing to run.
-  picture: ({ language, text }) => language === 'text' && !/^(\$ |npm |npx |node |advisor )/m.test(text),
+  picture: ({ language, text }) => language === 'text' && !COMMAND_LINE.test(text),
   // The first two are run by check/action.test.ts.
   recipe: ({ language, page }, index) => language === 'yaml' && page === 'docs/ci.md' && index < 2,
   // These steps extend the GitHub recipe. commands.test.ts checks that the action has the outputs that they read.
