@@ -53,7 +53,6 @@ onFastestEngine('--resume', (engine) => {
       const report = JSON.parse(stdout);
       expect(status).toBe(0);
       expect(report.provenance.resumed).toBeGreaterThan(0);
-      expect(stderr).toContain('Results of an earlier run are reused');
       expect(stderr).not.toContain('build 1 of 3');
       expect(candidateOf(report, 'fallback').slices[0].builds.map(({ build }) => build)).toEqual([1, 2, 3]);
     }));

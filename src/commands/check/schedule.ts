@@ -3,7 +3,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { minBy, range, unique, type Profile } from '../../core/index.js';
 import type { PreparedProject } from '../../corpus/index.js';
-import { hardTask, isError, Runner, type BuildTask, type RunnerOptions } from '../../measure/index.js';
+import {
+  hardTask,
+  isError,
+  Runner,
+  type Build,
+  type BuildTask,
+  type RunnerOptions,
+} from '../../measure/index.js';
 import { standInIndexes } from '../../postgres/index.js';
 import type { Effort } from '../run.js';
 import { BaseBuilder } from './base-builder.js';
@@ -47,15 +54,22 @@ export async function measureBothSides(
   const { runner, corpora } = await openComparedCorpora(change, plan);
   const largestFirst = corpora.toSorted((a, b) => b.corpus.size - a.corpus.size);
 
+  let finishedBuilds = 0;
+  // It is not known beforehand how many builds will follow the planned ones, so a few are always allowed for.
+  const shareDone = () =>
+    finishedBuilds / (Math.max(finishedBuilds, plan.builds * corpora.length) + FOLLOW_UP_BUILDS);
   const runBuilds = async (tasks: readonly BuildTask[], open: readonly SliceComparison[] = []) => {
-    const results = await runner.run(tasks, async (build, { corpus, number }) => {
+    const measure = async (build: Build, { corpus, number }: BuildTask) => {
       const state = corpora.find((each) => each.corpus === corpus) as CorpusState;
       const selection: ProbeSelection = {
         screensScopes: number <= plan.builds || state.baseError !== undefined,
         isExhaustive: (query, slice) => open.some((each) => needsAllProbes(each, query, slice)),
       };
-      return { state, ...(await measurePairs(state, build, selection, change)) };
-    });
+      const measured = await measurePairs(state, build, selection, change);
+      finishedBuilds += 1;
+      return { state, ...measured };
+    };
+    const results = await runner.run(tasks, measure, { shareDone });
     for (const { state, pairs, screenings } of results) {
       state.pairs.push(...pairs);
       state.screenings.push(...screenings);

@@ -113,12 +113,12 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
       const cause = options.isOutOfTime() ? 'the budget ran out' : isProjectError(error) && error.message;
       if (!cause) throw error;
       caveats.push(
-        `The size sweep for ${query.name} is ${steps.length > 0 ? 'incomplete' : 'missing'}: ${cause}.`,
+        `${query.name} was not measured at ${steps.length > 0 ? 'all of the' : 'any'} other table sizes: ${cause}.`,
       );
     }
     if (kind === 'sql' && steps.length > 0) {
       caveats.push(
-        `The script of ${name} has one size, so the size sweep for ${query.name} is of generated rows. A candidate can fare otherwise on those.`,
+        `The script of ${name} makes a table of one size, so ${query.name} was measured at other sizes on generated rows. A candidate can do better or worse on those.`,
       );
     }
     const ascending = steps.toSorted((a, b) => a.rows - b.rows);
@@ -135,7 +135,7 @@ export async function runSizeSweep(prepared: PreparedProject, options: SizeSweep
 /** Builds each size once, and measures every candidate on it for one query. */
 export async function measureSizeSteps(prepared: PreparedProject, options: SizeStepOptions): Promise<void> {
   const { query, candidates, jobs } = options;
-  options.progress(`size sweep (${query.name}): building`);
+  options.progress(`trying ${query.name} on other table sizes: building`);
   const forQuery = { ...prepared, queries: [query] };
   const sizes: Corpus[] = [];
   for (const corpus of options.corpora) {
@@ -215,7 +215,7 @@ async function measureGroup(
   const probesEachScope = () => isLargest;
   const steps = [];
   for (const candidate of group) {
-    progress(`size sweep (${query.name}), ${count(rows, 'row')}: measuring ${candidate.name}`);
+    progress(`trying ${query.name} on ${count(rows, 'row')}: measuring ${candidate.name}`);
     for (const randomPageCost of setsPageCost ? [null] : RANDOM_PAGE_COSTS) {
       const variant = randomPageCost === null ? candidate : withPageCost(candidate, query, randomPageCost);
       const { trial, subjects } = await copy.measure(variant, { probesEachScope });

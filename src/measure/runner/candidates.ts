@@ -1,5 +1,5 @@
 // Measures every candidate of a project on every planned build, as evaluate and suggest report them.
-import { AdvisorError, count, groupBy, list, minBy, type CorpusReport } from '../../core/index.js';
+import { AdvisorError, groupBy, minBy, type CorpusReport } from '../../core/index.js';
 import type { Corpus, Workload } from '../../corpus/index.js';
 import type { Query } from '../../postgres/index.js';
 import { baseline, ddlKey, type Candidate, type Project } from '../../project/index.js';
@@ -57,7 +57,6 @@ export async function measureCandidates(
   );
   const cached = reused.candidates.map(({ name }) => name);
   const isWanted = (task: BuildTask) => results.wantedBy(task).length > 0;
-  if (cached.length > 0) notice(describeReuse(cached, project));
   if (tasks.some(isWanted)) await runner.announce();
 
   const corporaToPrice = prepared.queries.map((query) => mostTypicalCorpus(corpora, query));
@@ -88,13 +87,6 @@ export async function measureCandidates(
  */
 function shelfLifeMs({ bars, corpora }: Project): number {
   return bars.p95Ms !== undefined || corpora.some(({ kind }) => kind === 'database') ? 0 : DAY_MS;
-}
-
-function describeReuse(cached: readonly string[], { candidates }: Project): string {
-  const others = candidates.flatMap(({ name, problem }) => (problem || cached.includes(name) ? [] : name));
-  const named = others.length > 3 ? count(others.length, 'candidate') : list(others);
-  const which = others.length > 0 ? `, apart from ${named}` : '';
-  return `Results of an earlier run are reused${which}. --no-cache measures everything afresh.`;
 }
 
 /** Returns a query's largest corpus that is not adversarial, or its largest if all are. */

@@ -176,7 +176,7 @@ function describeBasis(report: Report): string {
 function describeReuse(cached: readonly string[], candidates: readonly CandidateReport[]): string {
   if (cached.length === 0) return '';
   const fresh = candidates.map(({ name }) => name).filter((name) => !cached.includes(name));
-  if (fresh.length === 0) return ' All results are reused from an earlier run.';
+  if (fresh.length === 0) return ' All results are reused from an earlier run, which --no-cache prevents.';
   if (fresh.length === 1) return ` Apart from ${list(fresh)}, results are reused from an earlier run.`;
   return ` Earlier results are reused for ${cached.length === 1 ? list(cached) : count(cached.length, 'candidate')}.`;
 }
