@@ -99,14 +99,14 @@ export function recommendationOptions(report: Report, { isBrief = false } = {}):
       ? []
       : `It has to be applied by hand. advisor generate cannot write it, since ${winner.unwritable}.`,
     rival
-      ? `${rival.name} would cost ${share.toFixed(2)} times as much, but it is unproven${isBrief ? '' : `: ${rival.reason}`}.`
+      ? `${rival.name} would give Postgres ${share.toFixed(2)} times the load, but it is unproven${isBrief ? '' : `: ${rival.reason}`}.`
       : [],
     toSettle ? `To settle that, ${toSettle}.` : [],
     upgrade
       ? `An upgrade to pgvector ${upgrade.pgvector} would be the better fix: ${upgrade.candidate} would then be recommended.`
       : [],
     alternative
-      ? `The alternative is ${alternative.candidate}, which passes at ${alternative.workRatio.toFixed(2)} times the cost, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
+      ? `The alternative is ${alternative.candidate}, which passes at ${alternative.workRatio.toFixed(2)} times the load, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
       : [],
   ].flat();
 }
@@ -135,9 +135,11 @@ export function describeExpectation(
   const { recall, fill, holdsUpTo } = atSize;
   const atLeast = (score: ScoreName, { low, high }: ScoreRange) =>
     `${low > 0 && formatScore(low) !== formatScore(high) ? 'at least ' : low === 0 && high > 0 ? 'as few as ' : ''}${describeScore(score, low, bars.k)}`;
-  const expected = `At ${count(judgedRows, 'row')}${source}, expect a search to get ${atLeast('fill', fill)}, and ${atLeast('recall', recall)}.`;
+  const expected = `At ${count(judgedRows, 'row')}${source}, expect a search to get ${atLeast('fill', fill)}, and among them ${atLeast('recall', recall)}.`;
   if (holdsUpTo === null) return `${expected} That holds at any size.`;
-  return holdsUpTo > 0 ? `${expected} Past about ${count(holdsUpTo, 'row')}, it may fail.` : expected;
+  return holdsUpTo > 0
+    ? `${expected} Once the table passes about ${count(holdsUpTo, 'row')}, results may fall short.`
+    : expected;
 }
 
 /** The table has a row for each candidate that was measured. Its first title says what the figures are about. */

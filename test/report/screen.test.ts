@@ -159,7 +159,7 @@ test('the error that says who is hurt is shown in full, however many others come
 describe('an evaluation', () => {
   test('says who gets how many rows, the fix, and what that rests on', () => {
     expect(said(example)).toMatch(
-      /^Query recall returns too few rows .* gets \d+ of \d+ rows, on generated rows\..* Recommended: .* This rests on \d index builds? on 3,000 generated rows \(not your data\), and is projected to 100,000 rows\./,
+      /^The query "recall" returns too few rows .* gets \d+ of \d+ rows, on generated rows\..* Recommended: .* This rests on \d index builds? on 3,000 generated rows \(not your data\), and is projected to 100,000 rows\./,
     );
     for (const { name } of example.candidates.slice(1)) expect(text(example)).toContain(name);
   });

@@ -36,7 +36,7 @@ function noteUnseenPreparing({ opened: { found, assumptions }, survey }: Surveye
     assumptions.doubts.push({ message, help, covers: 'exact' });
   } else {
     assumptions.notes.push(
-      'The audit assumed that this is not a prepared statement. If it is, Postgres uses the vector index for every tenant. Give --log to find out.',
+      'The audit assumed that this is not a prepared statement. If it is, every tenant goes through the vector index, and more may lose rows. To find out, give a Postgres log with --log.',
     );
   }
 }

@@ -99,7 +99,7 @@ export function describeLaterDrop(
   const meanwhile = states.find(({ state }) => state === 'old-index-kept');
   const scores =
     meanwhile && meanwhile.fill !== 1
-      ? ` Until then a search can still come back short${describeScores(meanwhile)}.`
+      ? ` While the old index stays, a search can still come back short${describeScores(meanwhile)}.`
       : '';
   return `Once the application's change has shipped, ${next} to write the migration that drops ${names}.${scores}`;
 }

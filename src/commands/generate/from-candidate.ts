@@ -71,7 +71,7 @@ interface Draft extends PlacedCandidate, PlannedMigration {
 }
 
 const MAY_BE_STORED =
-  'Once the application makes the settings below, give them under settings in the config too. With --store, a migration stores them for its role or its database instead.';
+  'Once the application makes the settings below, give them under settings in the config too. Or give --store, to make them the defaults of all queries of a role or a database.';
 const NOT_ON_FUNCTION =
   'The settings were also tried on the function that searches, and the search then missed its thresholds. So the application has to make them.';
 

@@ -34,7 +34,8 @@ const TO_DO_RULES: readonly InitProblem['rule'][] = [
   'width-unknown',
 ];
 const ANY_COMMAND = 'COMMAND';
-const CHECK_COMMAND = 'it must use the database in DATABASE_URL and no other';
+const CHECK_COMMAND =
+  'advisor points DATABASE_URL at a throwaway database for them. They must connect to no other';
 const WHY_NOT_TESTS: Readonly<Record<Obstacle['kind'], string>> = {
   'no-tests': 'init found no tests of this code',
   'no-reach': 'The project has tests, but none seems to reach the search',

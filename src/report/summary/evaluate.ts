@@ -51,6 +51,8 @@ const CHANGE_WORDS: Record<Change, string> = {
   partition: 'partitioning the table',
 };
 
+const DO_NOT_PASTE = '-- Do not run this as it is: advisor generate puts it in a safe order.';
+
 export function summariseEvaluation(
   report: Report,
   room: Room,
@@ -123,7 +125,8 @@ function describeGain(winner: CandidateReport, report: Report): string {
 function fixInBrief(sql: string, { codeLines, isVerbose }: Room): string {
   if (isVerbose) return sql;
   const lines = sql.split('\n').filter((line) => !/^\s*(?:$|--(?! ?advisor:| When ))/.test(line));
-  const brief = lines.join('\n');
+  const dropsIndex = lines.some((line) => /^\s*DROP\s+INDEX/i.test(line));
+  const brief = [...(dropsIndex ? [DO_NOT_PASTE] : []), ...lines].join('\n');
   return heightOfCode(brief) <= codeLines ? brief : '';
 }
 

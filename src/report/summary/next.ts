@@ -127,7 +127,11 @@ export function afterAudit(report: AuditReport, { again = [], report: folder }: 
   if (changes.length > 0) {
     // pg_stat_statements cannot tell a statement's calls before a change from those after it.
     const sets = Object.entries(settings).flatMap(([name, value]) => shellFlags({ set: `${name}=${value}` }));
-    return audit('once the fix is live, audit again', ...sets, ...(fallback ? ['--fallback'] : []));
+    return audit(
+      'once the application has the fix, audit with the same settings',
+      ...sets,
+      ...(fallback ? ['--fallback'] : []),
+    );
   }
   if (index) return { purpose: 'search for a new index', command: index.command ?? 'advisor suggest' };
   if (statements.some(({ problem }) => problem)) return audit('follow the help above, and audit again');

@@ -29,7 +29,9 @@ export function findingsInBrief(
   return [
     shown.map((finding) => [
       doc.findings([finding]),
-      showsFixes && fixSql(finding) !== '' && doc.overflow(doc.code('sql', fixSql(finding))),
+      showsFixes &&
+        fixSql(finding) !== '' &&
+        doc.overflow(doc.code('sql', `-- With the fix:\n${fixSql(finding)}`)),
     ]),
     doc.group(
       listed.map((each) => doc.paragraph(heading(each))),
@@ -52,7 +54,12 @@ export function countOtherFindings(
 ): DocumentContent {
   if (findings.length === 0) return undefined;
   const rules = nameSome(unique(gravestFirst(findings).map(({ rule }) => rule)));
-  return doc.paragraph(`Also ${list(countBySeverity(findings))}: ${rules}.`, { isIndented });
+  // A note is easily passed over, so if it is the only finding, its help is given too.
+  const help =
+    findings.length === 1 && findings[0]?.severity === 'note' && findings[0].waived === undefined
+      ? ` (${findings[0].help})`
+      : '';
+  return doc.paragraph(`Also ${list(countBySeverity(findings))}: ${rules}${help}.`, { isIndented });
 }
 
 export function countBySeverity(findings: readonly Finding[]): string[] {

@@ -78,7 +78,7 @@ function describeError(finding: Finding, report: Report): DocumentContent {
   const source = [rule, file && formatPosition(finding)].filter(Boolean).join(', ');
   const hasNoFix = report.recommendation.candidate === null;
   return [
-    doc.heading(2, `${query === null ? 'The schema' : `Query ${query}`} ${symptom} (${source})`, 'red'),
+    doc.heading(2, `${query === null ? 'The schema' : `The query "${query}"`} ${symptom} (${source})`, 'red'),
     indented(inRows ?? message),
     inRows === undefined && hasNoFix && indented(findingAdvice(finding)),
   ];

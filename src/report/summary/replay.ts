@@ -47,7 +47,7 @@ function describeResult({ query, scope, rows, trueRows, recall, k, leaks }: Repl
 }
 
 function describeSearch({ candidate, corpus, forced }: ReplayReport): string {
-  const change = candidate === BASELINE ? 'no change' : `the candidate ${candidate}`;
+  const change = candidate === BASELINE ? 'no fix applied' : `the candidate ${candidate}`;
   return `This is one search on the test rows "${corpus}", with ${change}${forced ? ', and with the vector index forced' : ''}.`;
 }
 

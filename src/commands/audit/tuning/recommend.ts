@@ -34,7 +34,8 @@ const MODE_WORDS: Record<ScanMode, string> = {
   'one-pass': 'widen the scan',
 };
 
-const EXACT_BY_SETTING = "search each tenant's rows exactly, in a transaction that holds no other statement";
+const EXACT_BY_SETTING =
+  "search each tenant's rows exactly, in a transaction of the search's own, since these settings would slow other statements";
 
 export function recommendNothing(
   candidate: string | null,

@@ -146,7 +146,7 @@ async function resolveScopes(
   const indexesFor = (scopes: readonly ScopeValues[]) =>
     scopes.filter((values) => !hasIndex(values)).map((values) => indexForScope(set, values));
   const rule = `each ${columns.join(', ')} that has ${count(minRows, 'row')} or more, up to the ${formatInteger(maxScopes)} largest`;
-  const upkeep = 'As scopes grow and leave, advisor generate --url writes the difference.';
+  const upkeep = 'As tenants come, grow and leave, run advisor generate --url to update the indexes.';
 
   if (production) {
     const { grown, unneeded, indexed, largestUnindexed } = await production.compareScopes(set);
