@@ -50,7 +50,7 @@ test('a cheaper candidate that generate would refuse is only the alternative', (
     });
     expect(report.recommendation.alternative.workRatio).toBeLessThan(1);
     for (const text of texts) {
-      expect(text).toMatch(/The alternative is block, which passes at 0\.\d\d times the cost/);
+      expect(text).toMatch(/The alternative is block, which passes at 0\.\d\d times the load/);
     }
     expect(stderr).toContain('for production: advisor generate');
   }));
