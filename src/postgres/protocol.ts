@@ -85,3 +85,13 @@ export function fromErrorFields(fields: ErrorFields): Error {
 export function rethrowClientError(error: unknown): never {
   throw fromErrorFields(toErrorFields(error));
 }
+
+/** Sends each request once the one before it has succeeded. */
+export async function sendInTurn<Reply>(
+  requests: readonly QueryRequest[],
+  send: (request: QueryRequest) => Promise<Reply>,
+): Promise<Reply[]> {
+  const replies = [];
+  for (const request of requests) replies.push(await send(request));
+  return replies;
+}

@@ -21,6 +21,8 @@ export interface Session {
   query<Row = unknown>(text: string, values?: readonly unknown[]): Promise<Row[]>;
   /** Runs SQL and returns its rows as Postgres's own text. */
   queryText(request: Omit<QueryRequest, 'raw'>): Promise<QueryReply<TextRow>>;
+  /** The same for several requests, one after another. It stops at the first that fails. */
+  queryTextInTurn(requests: readonly Omit<QueryRequest, 'raw'>[]): Promise<QueryReply<TextRow>[]>;
   /** Runs `setup` and then `work` in a transaction that is always rolled back. */
   inRolledBackTransaction<T>(work: () => Promise<T>, setup?: string): Promise<T>;
 }

@@ -1,5 +1,5 @@
 // Runs a statement once, and finds out which rows it returned and how much work that took.
-import { count, formatInteger, SelfCheckError, sum } from '../../core/index.js';
+import { at, count, formatInteger, SelfCheckError, sum } from '../../core/index.js';
 import { readKeys, type Probe } from '../../corpus/index.js';
 import {
   callsFunction,
@@ -74,17 +74,20 @@ export async function runPass(
   const { source } = statement;
   const watched = watchedIndexes(subject, plan);
   const readCounters = countersSql(subject, watched);
-  // This runs thousands of times, so the counters are read in the same round trips as BEGIN and ROLLBACK.
-  const before = await database.queryText({
-    text: `${database.transaction.begin}; ${subjectSetupSql(subject, probe.scope, overrides)} ${readCounters}`,
-  });
-  const result = await database
-    .queryText({ text: source.text, ...bindInput(subject, probe) })
+  // This runs thousands of times, so the counters are read in the same requests as BEGIN and ROLLBACK.
+  const replies = await database
+    .queryTextInTurn([
+      {
+        text: `${database.transaction.begin}; ${subjectSetupSql(subject, probe.scope, overrides)} ${readCounters}`,
+      },
+      { text: source.text, ...bindInput(subject, probe) },
+      { text: `${readCounters}; ${database.transaction.rollback}` },
+    ])
     .catch(async (error: unknown) => {
       if (database.isOpen) await database.query(database.transaction.rollback);
       return rethrowAtSource(source, STATEMENT_HELP)(error);
     });
-  const after = await database.queryText({ text: `${readCounters}; ${database.transaction.rollback}` });
+  const [before, result, after] = [at(replies, 0), at(replies, 1), at(replies, 2)];
   const counters = subtractCounters(before.rows, after.rows);
   checkScans(subject, plan, { result, counters });
   checkSameColumns(query, source, result.columns);

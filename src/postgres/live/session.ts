@@ -5,6 +5,7 @@ import { ignorePostgresError } from '../errors.js';
 import {
   PostgresError,
   rethrowClientError,
+  sendInTurn,
   sendRequest,
   type QueryReply,
   type QueryRequest,
@@ -150,6 +151,10 @@ export class LiveSession implements Session {
 
   queryText(request: Omit<QueryRequest, 'raw'>): Promise<QueryReply<TextRow>> {
     return this.send({ ...request, raw: true }) as Promise<QueryReply<TextRow>>;
+  }
+
+  queryTextInTurn(requests: readonly Omit<QueryRequest, 'raw'>[]): Promise<QueryReply<TextRow>[]> {
+    return sendInTurn(requests, (request) => this.queryText(request));
   }
 
   inRolledBackTransaction<T>(work: () => Promise<T>, setup?: string): Promise<T> {

@@ -4,7 +4,7 @@ import { AdvisorError } from '../../core/index.js';
 import { identifier, type Index } from '../../sql/index.js';
 import type { Wire } from '../bridge/messages.js';
 import { ConnectionLostError, DISK_FULL, DiskFullError, SandboxClosedError } from '../errors.js';
-import { PostgresError, type QueryReply, type QueryRequest } from '../protocol.js';
+import { PostgresError, sendInTurn, type QueryReply, type QueryRequest } from '../protocol.js';
 import { NO_TIMEOUTS } from '../server.js';
 import type { Session, TextRow } from '../session.js';
 import type { Connection, DatabaseImage } from './sandbox.js';
@@ -123,6 +123,13 @@ export class Database implements Session {
 
   queryText(request: Omit<QueryRequest, 'raw'>): Promise<QueryReply<TextRow>> {
     return this.send({ ...request, raw: true }) as Promise<QueryReply<TextRow>>;
+  }
+
+  queryTextInTurn(requests: readonly Omit<QueryRequest, 'raw'>[]): Promise<QueryReply<TextRow>[]> {
+    const raw = requests.map((request) => ({ ...request, raw: true }));
+    const { connection } = this;
+    const sendAll = () => connection.sendAll?.(raw) ?? sendInTurn(raw, (request) => connection.send(request));
+    return this.supervised(sendAll) as Promise<QueryReply<TextRow>[]>;
   }
 
   copy(table: string, data: Uint8Array, options = '(FORMAT binary)'): Promise<void> {

@@ -8,7 +8,7 @@ import { PGlite, type Extension } from '@electric-sql/pglite';
 import { vector } from '@electric-sql/pglite-pgvector';
 import { createPgConfig } from '@electric-sql/pglite/node-postgres';
 import pg from 'pg';
-import { sendRequest, toErrorFields, type ErrorFields, type QueryRequest } from '../protocol.js';
+import { sendInTurn, sendRequest, toErrorFields, type ErrorFields, type QueryRequest } from '../protocol.js';
 
 /** The first message that the worker gets. Every later one is a `WorkerCommand`. */
 export interface WorkerStart {
@@ -22,7 +22,7 @@ export interface WorkerStart {
 }
 
 export type WorkerCommand =
-  | { readonly kind: 'send'; readonly request: QueryRequest }
+  | { readonly kind: 'send'; readonly requests: readonly QueryRequest[] }
   | { readonly kind: 'copy'; readonly table: string; readonly data: Uint8Array; readonly options: string }
   | { readonly kind: 'exchange'; readonly bytes: Uint8Array }
   | { readonly kind: 'dump' };
@@ -68,7 +68,7 @@ if (!dataDir) {
 async function run(command: WorkerCommand): Promise<unknown> {
   switch (command.kind) {
     case 'send':
-      return sendRequest(client, command.request);
+      return sendInTurn(command.requests, (request) => sendRequest(client, request));
     case 'copy':
       // COPY FROM STDIN hangs in PGlite.
       await database.query(`COPY ${command.table} FROM '/dev/blob' ${command.options}`, [], {

@@ -3,7 +3,7 @@ import { readdir, readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { Worker } from 'node:worker_threads';
-import { messageOf } from '../../core/index.js';
+import { at, messageOf } from '../../core/index.js';
 import { openEmbeddedWire } from '../bridge/embedded-wire.js';
 import { SharedBackend } from '../bridge/shared-backend.js';
 import { readCached, writeCached } from '../cache.js';
@@ -116,7 +116,9 @@ function startWorker(
     .catch((error: unknown) => fail(messageOf(error)));
   const call = (command: WorkerCommand) => started.then(() => post(command));
 
-  const send = (request: QueryRequest) => call({ kind: 'send', request }) as Promise<QueryReply>;
+  const sendAll = (requests: readonly QueryRequest[]) =>
+    call({ kind: 'send', requests }) as Promise<QueryReply[]>;
+  const send = async (request: QueryRequest) => at(await sendAll([request]), 0);
   const backend = new SharedBackend({
     query: async (text) => (await send({ text })).rows,
     exchange: (bytes) => call({ kind: 'exchange', bytes }) as Promise<Uint8Array>,
@@ -127,6 +129,7 @@ function startWorker(
     user: 'postgres',
     openWire: (setup, client) => Promise.resolve(openEmbeddedWire(backend, setup, client)),
     send,
+    sendAll,
     copy: (table, data, options) => call({ kind: 'copy', table, data, options }) as Promise<undefined>,
     capture: async () => {
       const dataDir = (await call({ kind: 'dump' })) as Blob;

@@ -50,6 +50,8 @@ export interface Connection {
   /** The role that is logged in. */
   readonly user: string;
   send(request: QueryRequest): Promise<QueryReply>;
+  /** Sends several requests in turn, on an engine that can do that faster than one by one. */
+  sendAll?(requests: readonly QueryRequest[]): Promise<QueryReply[]>;
   /** Loads bytes with COPY. `options` is the SQL that follows FROM STDIN. */
   copy(table: string, data: Uint8Array, options: string): Promise<void>;
   /** Opens a session for a client of the bridge, and runs `setup` in it. Postgres's replies go to `client`. */
