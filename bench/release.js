@@ -4,7 +4,7 @@
 // The release is built from this repository's history, in the data folder if one is given. --only takes the rows' keys.
 import { execFileSync, spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { percentile } from '../dist/core/index.js';
 import { flags, inProject, printTable } from './support.js';
@@ -19,7 +19,7 @@ CREATE TABLE tags (id bigint PRIMARY KEY, memory_id bigint REFERENCES memories, 
 DROP TABLE tags;
 `;
 
-/** Each starts from a fresh copy of the example. `warm` runs the command once beforehand, and `change` comes after that. */
+/** Each starts from a fresh copy of the example. With `warm`, the cache holds the command's results from before the `change`. */
 const ROWS = {
   evaluate: { title: '`evaluate candidates/`, with no result cached', target: 0.6, args: EVALUATE },
   edit: {
@@ -31,7 +31,7 @@ const ROWS = {
     change: (root) => edit(root, 'candidates/ef-search-200.sql', '200;', '250;'),
   },
   contender: {
-    title: 'The same, after editing `iterative-scan`, which meets the bars',
+    title: 'The same, after editing `iterative-scan`, which meets the thresholds',
     target: 0.15,
     args: EVALUATE,
     warm: true,
@@ -71,6 +71,12 @@ await inProject({}, (work) => {
     run(version, copyExample(release, join(work, 'project')), join(work, `engine-${name}`), ['lint']);
   }
 
+  const warmCache = (root, args) => {
+    const folder = join(work, `warm-${args[0]}`);
+    if (!existsSync(folder)) run(ROOT, root, copyCache(join(work, 'engine-current'), folder), args);
+    return folder;
+  };
+
   for (let round = 1; round <= Number(flags.runs ?? 3); round++) {
     for (const [key, { args, warm, change, sameAs, repeats = 1 }] of keys.map((each) => [each, ROWS[each]])) {
       for (const [name, version] of Object.entries(versions)) {
@@ -78,12 +84,8 @@ await inProject({}, (work) => {
         if (name === 'release' && keys.includes(sameAs)) continue;
         for (let repeat = 0; repeat < repeats; repeat++) {
           const root = copyExample(release, join(work, 'project'));
-          const cache = replaceFolder(join(work, 'cache'));
-          cpSync(join(work, `engine-${name}`), cache, {
-            recursive: true,
-            filter: (path) => !path.endsWith('lint'),
-          });
-          if (warm && name === 'current') run(version, root, cache, args);
+          const start = warm && name === 'current' ? warmCache(root, args) : join(work, `engine-${name}`);
+          const cache = copyCache(start, join(work, 'cache'), warm);
           change?.(root);
           const result = run(version, root, cache, args);
           results.get(key)[name].push(result);
@@ -136,6 +138,14 @@ function copyExample(release, root) {
     '--message=Example',
   );
   return root;
+}
+
+function copyCache(from, to, withResults = false) {
+  cpSync(from, replaceFolder(to), {
+    recursive: true,
+    filter: (path) => withResults || basename(path) !== 'lint',
+  });
+  return to;
 }
 
 /** Times a whole process, from its start to its exit. */
