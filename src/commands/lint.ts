@@ -82,8 +82,9 @@ function cacheFileFor(
   newFiles: ReadonlySet<string>,
   { server = [], pgBin }: LintOptions,
 ): string | undefined {
-  if (server.length > 0 || pgBin !== undefined || schema.database || mayReadOtherInputs(schema))
+  if (server.length > 0 || pgBin !== undefined || schema.database || mayReadOtherInputs(schema)) {
     return undefined;
+  }
   // A migration may go by the date, as when it creates this month's partition.
   const today = new Date().toDateString();
   const statements = queries.map(({ source, fallback }) => [source.text, fallback]);

@@ -74,8 +74,9 @@ export async function measureCandidates(
     }
   } catch (error) {
     const lacksFirstBuild = tasks.some((task) => task.number === 1 && isWanted(task));
-    if (!isOutOfTime() || lacksFirstBuild || results.finishedBuilds() === 0)
+    if (!isOutOfTime() || lacksFirstBuild || results.finishedBuilds() === 0) {
       saved.rethrowWithResumeHelp(error);
+    }
   }
   const resumed = reused.builds.filter(({ isHard }) => !isHard).length;
   return { ...results.summarise(), builds: results.finishedBuilds(), resumed, cached };
