@@ -98,8 +98,9 @@ export function recommendationOptions(report: Report, { isBrief = false } = {}):
     winner?.unwritable === undefined
       ? []
       : `It has to be applied by hand. advisor generate cannot write it, since ${winner.unwritable}.`,
+    describeRoomierFix(winner, report) ?? [],
     rival
-      ? `${rival.name} would give Postgres ${share.toFixed(2)} times the load, but it is unproven${isBrief ? '' : `: ${rival.reason}`}.`
+      ? `${rival.name} would give Postgres ${share.toFixed(2)} times the load, but it is unproven${isBrief ? describeSafeSize(rival) : `: ${rival.reason}`}.`
       : [],
     toSettle ? `To settle that, ${toSettle}.` : [],
     upgrade
@@ -109,6 +110,26 @@ export function recommendationOptions(report: Report, { isBrief = false } = {}):
       ? `The alternative is ${alternative.candidate}, which passes at ${alternative.workRatio.toFixed(2)} times the load, but has to be applied by hand. advisor generate cannot write it, since ${alternative.unwritable}.`
       : [],
   ].flat();
+}
+
+/** If the winner may not survive a doubling of the table, this names the cheapest passing fix that would. */
+function describeRoomierFix(
+  winner: CandidateReport | undefined,
+  { candidates, judgedRows = 0 }: Report,
+): string | undefined {
+  const hasRoom = ({ holdsUpTo }: AtSize) => holdsUpTo === null || holdsUpTo >= 2 * judgedRows;
+  if (!winner?.atSize || hasRoom(winner.atSize)) return undefined;
+  const roomy = candidates.flatMap(({ name, verdict, unwritable, atSize }) =>
+    verdict === 'pass' && unwritable === undefined && atSize && hasRoom(atSize) ? { name, ...atSize } : [],
+  );
+  if (roomy.length === 0) return undefined;
+  const { name, holdsUpTo, work } = minBy(roomy, (each) => each.work);
+  const size = holdsUpTo === null ? 'at any size' : `up to about ${count(holdsUpTo, 'row')}`;
+  return `${name} holds ${size}, at ${(work / winner.atSize.work).toFixed(1)} times the load.`;
+}
+
+function describeSafeSize({ atSize }: CandidateReport): string {
+  return atSize?.holdsUpTo ? ` past about ${count(atSize.holdsUpTo, 'row')}` : ', and may lose rows';
 }
 
 /** Whether the recommendation is a change that `advisor generate` can write. */

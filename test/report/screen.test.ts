@@ -184,6 +184,17 @@ describe('an evaluation', () => {
     expect(said({ ...report, candidates })).toContain('To settle that, measure your own rows.');
   });
 
+  test('names a fix with more room to grow only if the winner has little', () => {
+    const holding = (holdsUpTo) => ({
+      ...recommending('partial-hnsw'),
+      candidates: example.candidates.map((each) =>
+        each.name === 'partial-hnsw' ? { ...each, atSize: { ...each.atSize, holdsUpTo } } : each,
+      ),
+    });
+    expect(said(holding(110_000))).toMatch(/exact-fallback holds at any size, at [\d.]+ times the load/);
+    expect(said(holding(900_000))).not.toContain('times the load');
+  });
+
   test('counts only the builds that were made, and says which results are reused', () => {
     const once = {
       ...baseline,

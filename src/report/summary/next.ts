@@ -58,7 +58,7 @@ export function afterEvaluation(report: Report, given: Invocation): NextStep {
       sameChoice.length > 0
         ? "print the application's changes"
         : changes.includes('per-scope-index')
-          ? "write the migration (add --url to read production's tenants)"
+          ? 'write the migration (if it asks for tenants, add --url URL or --as psql)'
           : changes.some(needsMigration)
             ? 'write the migration'
             : 'write the change for production';
