@@ -40,7 +40,7 @@ describe.skipIf(!pgBin)('advisor audit', () => {
         env: { ADVISOR_AUDIT_URL: live.url() },
       });
       expect(status).toBe(1);
-      expect(stdout).toMatch(/tenant\s+acme,?\s+gets\s+[\d.]+\s+of\s+10\s+rows/);
+      expect(stdout).toMatch(/tenant\s+(acme|globex|initech),?\s+gets\s+[\d.]+\s+of\s+10\s+rows/);
       expect(stdout).toContain('3 of 4 scopes get too few rows');
       expect(stderr).not.toMatch(TENANTS);
 

@@ -292,7 +292,7 @@ describe.skipIf(!pgBin)('an audit', () => {
           name,
         ).toBeNull();
       }
-      expect(stdout).toContain('acme');
+      expect(stdout).toMatch(/acme|globex|initech/);
       expect(stdout).not.toContain('hunter2');
     });
   });

@@ -119,9 +119,14 @@ export class TriedFix {
     this.scopesPassed = countPassed();
     if (this.verdict === 'fail') return;
     if (this.scopesPassed === total) this.verdict = 'pass';
+    // A tenant counts once for each statement, so with several the total is not a number of tenants.
+    const everyone =
+      surveys.length > 1
+        ? `every tenant in ${count(surveys.length, 'statement')}`
+        : `all ${count(total, 'tenant')}`;
     this.reason =
       this.verdict === 'pass'
-        ? `it works for ${total === 1 ? 'the search' : `all ${count(total, 'tenant')}`}`
+        ? `it works for ${total === 1 ? 'the search' : everyone}`
         : `it failed for no tenant, and was proven for ${formatInteger(this.scopesPassed)} of ${formatInteger(total)} before the time budget ran out`;
   }
 }
