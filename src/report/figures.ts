@@ -156,7 +156,7 @@ export function describeExpectation(
   const { recall, fill, holdsUpTo } = atSize;
   const atLeast = (score: ScoreName, { low, high }: ScoreRange) =>
     `${low > 0 && formatScore(low) !== formatScore(high) ? 'at least ' : low === 0 && high > 0 ? 'as few as ' : ''}${describeScore(score, low, bars.k)}`;
-  const expected = `At ${count(judgedRows, 'row')}${source}, expect a search to get ${atLeast('fill', fill)}, and among them ${atLeast('recall', recall)}.`;
+  const expected = `At ${count(judgedRows, 'row')}${source}, expect a search to get ${atLeast('fill', fill)}, including ${atLeast('recall', recall)}.`;
   if (holdsUpTo === null) return `${expected} That holds at any size.`;
   return holdsUpTo > 0
     ? `${expected} Once the table passes about ${count(holdsUpTo, 'row')}, results may fall short.`

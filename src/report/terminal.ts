@@ -54,7 +54,7 @@ export class Terminal {
         return this.paint(block.style, this.paragraph(block.text, block.isIndented ? GAP : ''));
       case 'list': {
         const lead = block.isBulleted ? '- ' : block.isIndented ? GAP : '';
-        const indent = block.isIndented ? `${GAP} ` : GAP;
+        const indent = block.isIndented ? GAP + GAP : GAP;
         return block.items.map((item) => lead + this.paragraph(item, indent).trimStart()).join('\n');
       }
       case 'caveats':

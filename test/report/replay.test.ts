@@ -70,7 +70,7 @@ onFastestEngine('advisor replay', (engine) => {
       );
       expect(stdout).toMatch(/returned \d+ rows?, of \d+ from a vector index[^]*Index Scan using notes_hnsw/);
       expect(stdout).toMatch(/OFFSET 0[^]*The fallback returned 50 rows/);
-      expect(stdout).toMatch(/^In recall, tenant tenant-1 gets 50 of 50 rows/);
+      expect(stdout).toMatch(/^In recall, a search with tenant = tenant-1 gets 50 of 50 rows/);
     }));
 
   test('its script runs as it is, and holds no password', async () => {

@@ -94,10 +94,9 @@ export function rowsOutOf(returned: number, wanted: number): string {
   return `${tenths(returned)} of ${tenths(wanted)}`;
 }
 
-/** Turns a report's "tenant_id = 17" into the subject of a sentence: "tenant_id 17", or "a search with" several columns. */
+/** Turns a report's scope, such as "tenant_id = 17", into the subject of a sentence. */
 export function scopeAsSubject(scope: string): string {
-  if (scope === '') return 'a search';
-  return scope.split(' = ').length === 2 ? scope.replace(' = ', ' ') : `a search with ${scope}`;
+  return scope === '' ? 'a search' : `a search with ${scope}`;
 }
 
 /** Ends text with a full stop, and capitalises its first word unless that looks like the name of a setting or a column. */
