@@ -67,7 +67,9 @@ function describeFailures(worst: AuditedScope, failing: number, report: AuditRep
 /** Says what the audit did not judge, and how to get that judged. */
 export function describeUnjudged({ statements, scopes }: AuditReport): string[] {
   if (statements.length === 0) {
-    return ['Give the audit a Postgres log with --log FILE, or enable pg_stat_statements, and run it again.'];
+    return [
+      'Give the audit a Postgres log with --log FILE, or run it again once pg_stat_statements has recorded a search.',
+    ];
   }
   // More time does not settle the scopes of a statement that has a problem.
   const withProblem = new Set(statements.filter(({ problem }) => problem).map(({ name }) => name));
