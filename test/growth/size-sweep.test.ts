@@ -141,5 +141,8 @@ test("a script's sweep is of generated rows, and says so", async () => {
     'content text NOT NULL',
     "content text NOT NULL CHECK (md5(content) = 'x')",
   );
-  expect(await sweepOf(project, 200)).toMatchObject({ growth: [], caveats: [containing('at any other table sizes: ')] });
+  expect(await sweepOf(project, 200)).toMatchObject({
+    growth: [],
+    caveats: [containing('at any other table sizes: ')],
+  });
 });
