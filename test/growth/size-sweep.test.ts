@@ -135,7 +135,10 @@ test("a script's sweep is of generated rows, and says so", async () => {
     config: { corpora: { own: { kind: 'sql', file: 'seed.sql' } } },
   };
   const sweep = await sweepOf(project, 200);
-  expect([rowsOf(sweep), sweep.caveats]).toEqual([[200, 400, 800], [containing('is of generated rows')]]);
+  expect([rowsOf(sweep), sweep.caveats]).toEqual([
+    [200, 400, 800],
+    [containing('at other sizes on generated rows')],
+  ]);
 
   project.files['schema.sql'] = schemaSql().replace(
     'content text NOT NULL',
