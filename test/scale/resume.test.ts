@@ -174,3 +174,13 @@ onFastestEngine('saved builds', (engine) => {
       expect(candidateOf(await run({ builds: 1, resume: true }), 'slow').verdict).toBe('fail');
     }));
 });
+
+onFastestEngine('a cached build that was timed alone', (engine) => {
+  test('gives the latency, when later builds run side by side', () =>
+    withCache(engine, {}, async (evaluateWith) => {
+      await evaluateWith({ builds: 1 });
+      const [{ builds, p95Ms }] = candidateOf(await evaluateWith({ builds: 3, jobs: 2 }), 'baseline').slices;
+      expect(builds.map(({ timed }) => timed)).toEqual([true, false, false]);
+      expect(p95Ms).toBe(builds[0].chosen.p95Ms);
+    }));
+});
