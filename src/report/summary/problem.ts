@@ -120,7 +120,7 @@ function describeInRows({ rule, query }: Finding, report: Report): string | unde
   }
   return isLatent
     ? `It is correct only while Postgres sorts the rows exactly, as it did in this small table. Once it uses the index, ${outcome}`
-    : outcome.replace(/^a search/, 'A search');
+    : asSentence(outcome);
 }
 
 function findWorstMiss(slices: CandidateReport['slices'], rule: string) {
